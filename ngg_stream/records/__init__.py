@@ -1,0 +1,1 @@
+"""Posts, feedback and label records: their types, and their form on the wire."""

@@ -1,0 +1,1 @@
+"""Settings: frozen groups of fields, each with its default and description stated once."""
