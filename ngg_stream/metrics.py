@@ -1,0 +1,104 @@
+"""The catalogue of metrics. Every metric is declared here, and its name starts with `ngg_`.
+
+Services update them once a batch, never once a post.
+"""
+
+import errno
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    start_http_server,
+)
+
+from ngg_stream.errors import UsageError
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(namespace="ngg", registry=REGISTRY)
+
+USUAL_PORT = 9464
+MAX_LABEL_SERIES = 200
+OTHER_LABELS = "(other)"
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(name, meaning, labels, registry=REGISTRY)
+
+
+def _seconds(name: str, meaning: str, *labels: str) -> Histogram:
+    return Histogram(name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
+
+
+# Every service
+LAST_PROGRESS = _gauge(
+    "ngg_last_progress_timestamp_seconds",
+    "When the service last finished a batch, or found nothing to do.",
+    "service",
+)
+DEAD_LETTERS = _counter("ngg_dead_letters_total", "Messages set aside.", "service", "reason")
+KAFKA_ERRORS = _counter("ngg_kafka_errors_total", "Errors that the Kafka client reported.", "code")
+
+# The classifier
+POSTS_LABELLED = _counter("ngg_posts_labelled_total", "Label records committed.")
+LABELS_GIVEN = _counter(
+    "ngg_labels_given_total",
+    f"Labels given. Those after the first {MAX_LABEL_SERIES} count as {OTHER_LABELS}.",
+    "label",
+)
+ABSTENTIONS = _counter("ngg_abstentions_total", "Posts on which the model abstained.", "reason")
+BATCH_SECONDS = _seconds("ngg_batch_seconds", "From reading a batch to its commit.")
+END_TO_END_SECONDS = _seconds(
+    "ngg_end_to_end_seconds", "From the timestamp of a batch's oldest post to its commit."
+)
+BATCHES_RETRIED = _counter("ngg_batches_retried_total", "Batches abandoned and read again.")
+OFFSETS_LOST = _counter(
+    "ngg_offsets_lost_total", "Offsets of the posts topic that retention deleted unread."
+)
+POSTS_LAG = _gauge("ngg_posts_lag", "Offsets yet to be read on this classifier's partitions.")
+MODEL_READY = _gauge("ngg_model_ready", "1 if the classifier has a model, else 0.")
+REPLICA_STALENESS = _gauge("ngg_replica_staleness_seconds", "Time since Redis last answered.")
+HEAD_AGE = _gauge("ngg_head_age_seconds", "Time since the serving head was trained.")
+
+_labels_with_series: set[str] = set()
+
+
+def count_labels(given: Mapping[str, int]) -> None:
+    """Add to LABELS_GIVEN. Users choose the labels, so the number of series is capped."""
+    for label, count in given.items():
+        if len(_labels_with_series) < MAX_LABEL_SERIES:
+            _labels_with_series.add(label)
+        LABELS_GIVEN.labels(label if label in _labels_with_series else OTHER_LABELS).inc(count)
+
+
+@contextmanager
+def serving(host: str, port: int | None) -> Iterator[int]:
+    """Serve the catalogue over HTTP, and yield the port.
+
+    With no port given, the usual one is tried first, and then a free one, so that several
+    services start on one machine with no settings.
+    """
+    for candidate in (USUAL_PORT, 0) if port is None else (port,):
+        try:
+            server, _ = start_http_server(candidate, host, REGISTRY)
+            break
+        except OSError as error:
+            if port is not None or error.errno != errno.EADDRINUSE:
+                raise UsageError(
+                    f"cannot serve metrics on {host}:{candidate}: {error.strerror}; "
+                    "see --metrics-host and --metrics-port"
+                ) from None
+    try:
+        yield server.server_port
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,111 @@
+"""Settings of the services: where the servers are, and how messages are moved."""
+
+import re
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from ngg_stream.errors import UsageError
+
+SECRETS = frozenset({"redis_url", "kafka_options"})
+"""Fields that may hold a password, and so are never shown."""
+
+_KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+
+class Topics(NamedTuple):
+    posts: str
+    feedback: str
+    control: str
+    labels: str
+    dead_letters: str
+
+
+class RedisSettings(Struct, frozen=True, kw_only=True):
+    """Where the model is kept."""
+
+    redis_url: Annotated[str, Meta(description="Redis, as a redis:// or rediss:// URL.")] = (
+        "redis://localhost:6379"
+    )
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={'***' if k in SECRETS else repr(v)}" for k, v in asdict(self).items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
+    """Everything that a service needs to find its model and its topics."""
+
+    name: Annotated[
+        str, Meta(description="The model's name. It prefixes topics, groups and Redis keys.")
+    ] = "ngg"
+    kafka_brokers: Annotated[
+        str, Meta(min_length=1, description="Kafka, as HOST:PORT, separated by commas.")
+    ] = "localhost:9092"
+    kafka_options: Annotated[
+        dict[str, str | int | float | bool],
+        Meta(description="A librdkafka setting, as KEY=VALUE: TLS and SASL, for example."),
+    ] = {}
+    builtin_broker: Annotated[
+        bool, Meta(description="The broker is the demo's: use no transactions, promise nothing.")
+    ] = False
+    connect_timeout: Annotated[
+        float, Meta(gt=0, le=3600, description="Seconds to wait for Kafka at the start.")
+    ] = 5.0
+
+    posts_topic: Annotated[str, Meta(description="In place of NAME.posts.")] = ""
+    feedback_topic: Annotated[str, Meta(description="In place of NAME.feedback.")] = ""
+    control_topic: Annotated[str, Meta(description="In place of NAME.control.")] = ""
+    labels_topic: Annotated[str, Meta(description="In place of NAME.labels.")] = ""
+    dead_letters_topic: Annotated[str, Meta(description="In place of NAME.dead-letters.")] = ""
+    partitions: Annotated[
+        int, Meta(ge=1, le=10_000, description="Partitions of a new posts or labels topic.")
+    ] = 6
+
+    batch_size: Annotated[
+        int, Meta(ge=1, le=50_000, description="The most posts in one transaction.")
+    ] = 4000
+    batch_wait: Annotated[
+        float, Meta(gt=0, le=5, description="Seconds that a classifier waits for a batch to fill.")
+    ] = 0.03
+
+    metrics_host: Annotated[str, Meta(description="The address that serves /metrics.")] = (
+        "127.0.0.1"
+    )
+    metrics_port: Annotated[
+        Annotated[int, Meta(ge=0, le=65535)] | None,
+        Meta(description="The port of /metrics; 0 takes a free one. Unset: 9464 if it is free."),
+    ] = None
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")
+    ] = "info"
+
+    def __post_init__(self) -> None:
+        for name in (self.name, *self.topics):
+            if not _KAFKA_NAME.fullmatch(name):
+                raise UsageError(
+                    f"{name!r} cannot name a model or a topic: "
+                    "use at most 249 letters, digits, '.', '_' and '-'"
+                )
+        # A service that read its own output would never stop, or would learn from itself.
+        if len(set(self.topics)) < len(self.topics):
+            raise UsageError(f"the five topics must differ, and are {', '.join(self.topics)}")
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(
+            posts=self.posts_topic or f"{self.name}.posts",
+            feedback=self.feedback_topic or f"{self.name}.feedback",
+            control=self.control_topic or f"{self.name}.control",
+            labels=self.labels_topic or f"{self.name}.labels",
+            dead_letters=self.dead_letters_topic or f"{self.name}.dead-letters",
+        )
+
+    @property
+    def classifier_group(self) -> str:
+        return f"{self.name}.classifier"
+
+    @property
+    def learner_group(self) -> str:
+        return f"{self.name}.learner"
