@@ -1,0 +1,1 @@
+"""Real Kafka and Redis servers for tests and benchmarks. See docs/testing.md."""

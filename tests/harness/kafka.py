@@ -1,0 +1,129 @@
+"""Apache Kafka without Docker: resolved by Maven, and run on Java as one KRaft node."""
+
+import base64
+import hashlib
+import os
+import shutil
+import subprocess
+import uuid
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from ngg_stream.demo.processes import LOOPBACK, Child, free_port
+from ngg_stream.errors import FatalError, UsageError
+
+POM = Path(__file__).with_name("pom.xml")
+RESOLVE = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+
+JAVA_OPTIONS = [
+    "-Xmx512m",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    # The optimising compiler would take a core from the code under test.
+    "-XX:TieredStopAtLevel=1",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+]
+
+
+def single_node(port, controller_port):
+    """The properties of a small broker that is its own controller."""
+    return {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
+        "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
+        # As on most production clusters; it also shows up a topic that nobody created.
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+        "group.initial.rebalance.delay.ms": 0,
+        "log.cleaner.dedupe.buffer.size": 4 << 20,
+        "log.index.size.max.bytes": 1 << 20,
+        "num.network.threads": 2,
+        "num.io.threads": 2,
+    }
+
+
+@cache
+def class_path():
+    """Kafka's jars, fetched the first time. UsageError if Java or Maven is missing."""
+    if not (shutil.which("java") and shutil.which("mvn")):
+        raise UsageError("no Kafka: install Java 17 or later and Maven, or start a Docker engine")
+    folder = user_cache_path("ngg-stream", ensure_exists=True)
+    listing = folder / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}.classpath"
+    with FileLock(listing.with_suffix(".lock")):
+        if not (listing.exists() and all(map(os.path.isfile, listing.read_text().split(":")))):
+            _run("Maven", ["mvn", "-q", "-B", "-f", POM, RESOLVE, f"-Dmdep.outputFile={listing}"])
+        return listing.read_text()
+
+
+def java(main_class, *arguments):
+    """The command that runs one of Kafka's programs, such as its console clients."""
+    return ["java", *JAVA_OPTIONS, "-cp", class_path(), main_class, *map(str, arguments)]
+
+
+def _run(title, command):
+    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if result.returncode:
+        raise FatalError(f"{title} failed:\n{result.stdout}{result.stderr}")
+
+
+class KafkaServer:
+    """A broker on a free loopback port, running inside a `with` block.
+
+    `config` holds its properties and is read at each start. `format_options` go to the storage
+    tool (`--add-scram`, say). After `kill` or `stop`, `start` brings the broker back with its
+    ports and data.
+    """
+
+    def __init__(self, folder, config=None, format_options=()):
+        self.folder = folder
+        self.format_options = format_options
+        port = free_port()
+        self.brokers = f"{LOOPBACK}:{port}"
+        self.config = single_node(port, free_port()) | {"log.dirs": folder / "data"}
+        self.config.update(config or {})
+
+    def add_listener(self, protocol):
+        """Also listen with SSL, SASL_PLAINTEXT or SASL_SSL from the next start; returns where."""
+        address = f"{LOOPBACK}:{free_port()}"
+        for key in ("listeners", "advertised.listeners"):
+            self.config[key] += f",{protocol}://{address}"
+        return address
+
+    def start(self):
+        """Block until the broker serves clients."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        properties = self.folder / "server.properties"
+        properties.write_text("".join(f"{key}={value}\n" for key, value in self.config.items()))
+        if not (self.folder / "data").exists():
+            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            options = [f"--cluster-id={cluster}", f"--config={properties}", *self.format_options]
+            _run("Kafka's storage tool", java("kafka.tools.StorageTool", "format", *options))
+        self._child = Child("Kafka", java("kafka.Kafka", properties), self.folder / "kafka.log")
+        self._child.wait_for("Kafka Server started", timeout=180)
+
+    def stop(self):
+        self._child.stop(timeout=30)
+
+    def kill(self):
+        self._child.kill()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        # Its data is about to be deleted, so a clean shutdown would only take time.
+        self.kill()
