@@ -1,0 +1,84 @@
+"""An open DATA file, and the chunks of messages that a format's reader makes of it."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from xopen import xopen
+
+from ngg_stream.errors import UsageError
+
+STANDARD_INPUT = Path("-")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+CHUNK_BYTES = 1 << 18
+MAX_ROW_BYTES = 16 << 20
+"""Far above the limit of a post, since a row may have columns that are not read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Consecutive rows as JSON messages, not yet validated, and the line on which each starts."""
+
+    lines: Sequence[int]
+    messages: list[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class DataFile:
+    """The decompressed bytes of a file or of standard input."""
+
+    name: str
+    stream: io.BufferedReader
+    _raw: io.BufferedReader
+
+    def position(self) -> int:
+        """Return how many of the stored bytes have been read, or 0 for a pipe."""
+        return self._raw.tell() if self._raw.seekable() else 0
+
+    def error(self, line: int, cause: object) -> UsageError:
+        """Return the error for a fault on this line."""
+        return UsageError(f"{self.name}, line {line}: {cause}")
+
+
+@contextmanager
+def open_data(path: Path) -> Iterator[DataFile]:
+    """Open `path`, or standard input for `-`. Faults of reading are raised as UsageError."""
+    with ExitStack() as stack:
+        name = "standard input" if path == STANDARD_INPUT else str(path)
+        try:
+            # Standard input gets a reader of its own, which leaves the descriptor open.
+            raw = stack.enter_context(
+                open(sys.stdin.fileno(), "rb", closefd=False)
+                if path == STANDARD_INPUT
+                else path.open("rb")
+            )
+            stream = stack.enter_context(xopen(raw, "rb", threads=0))
+        except OSError as fault:
+            raise UsageError(f"cannot read {name}: {fault.strerror or fault}") from None
+        if stream is raw:
+            yield DataFile(name, raw, raw)
+        else:
+            yield DataFile(name, io.BufferedReader(_Decompressed(name, stream), CHUNK_BYTES), raw)
+
+
+class _Decompressed(io.RawIOBase):
+    """Names the file when its compressed bytes turn out to be damaged or cut short."""
+
+    def __init__(self, name: str, stream: BinaryIO) -> None:
+        self._name = name
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            block = self._stream.read(len(buffer))
+        except Exception as fault:  # Each decompressor has errors of its own, with no common root.
+            raise UsageError(f"cannot decompress {self._name}: {fault}") from fault
+        buffer[: len(block)] = block
+        return len(block)
