@@ -51,11 +51,8 @@ def open_data(path: Path) -> Iterator[DataFile]:
         name = "standard input" if path == STANDARD_INPUT else str(path)
         try:
             # Standard input gets a reader of its own, which leaves the descriptor open.
-            raw = stack.enter_context(
-                open(sys.stdin.fileno(), "rb", closefd=False)
-                if path == STANDARD_INPUT
-                else path.open("rb")
-            )
+            target = sys.stdin.fileno() if path == STANDARD_INPUT else path
+            raw = stack.enter_context(open(target, "rb", closefd=target is path))
             stream = stack.enter_context(xopen(raw, "rb", threads=0))
         except OSError as fault:
             raise UsageError(f"cannot read {name}: {fault.strerror or fault}") from None

@@ -120,3 +120,6 @@ def _text_lines(file: DataFile, encoding: str) -> Iterator[str]:
             number += 1
     except UnicodeError:
         raise file.error(number, f"not {encoding}; name the encoding with --encoding") from None
+    finally:
+        if not text.closed:
+            text.detach()  # Or it would close the file, which is not its own.
