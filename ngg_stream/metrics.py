@@ -47,6 +47,7 @@ LAST_PROGRESS = _gauge(
 )
 DEAD_LETTERS = _counter("ngg_dead_letters_total", "Messages set aside.", "service", "reason")
 KAFKA_ERRORS = _counter("ngg_kafka_errors_total", "Errors that the Kafka client reported.", "code")
+OFFSETS_LOST = _counter("ngg_offsets_lost_total", "Offsets that retention deleted unread.", "topic")
 
 # The classifier
 POSTS_LABELLED = _counter("ngg_posts_labelled_total", "Label records committed.")
@@ -61,9 +62,6 @@ END_TO_END_SECONDS = _seconds(
     "ngg_end_to_end_seconds", "From the timestamp of a batch's oldest post to its commit."
 )
 BATCHES_RETRIED = _counter("ngg_batches_retried_total", "Batches abandoned and read again.")
-OFFSETS_LOST = _counter(
-    "ngg_offsets_lost_total", "Offsets of the posts topic that retention deleted unread."
-)
 POSTS_LAG = _gauge("ngg_posts_lag", "Offsets yet to be read on this classifier's partitions.")
 MODEL_READY = _gauge("ngg_model_ready", "1 if the classifier has a model, else 0.")
 REPLICA_STALENESS = _gauge("ngg_replica_staleness_seconds", "Time since Redis last answered.")

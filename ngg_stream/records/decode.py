@@ -54,7 +54,9 @@ def decode_feedback(value: bytes | None, key: bytes | None) -> Feedback:
 
     labels = _labels(wire)
     if post is None and (source := wire.source):
-        return Feedback(post_id, labels, None, Source(source.topic, source.partition, source.offset))
+        return Feedback(
+            post_id, labels, None, Source(source.topic, source.partition, source.offset)
+        )
     return Feedback(post_id, labels, post)
 
 

@@ -1,0 +1,1 @@
+"""The services: thin wiring of Kafka, Redis and the model."""

@@ -1,0 +1,129 @@
+"""The classifier: label the posts topic with the model that Redis holds."""
+
+import logging
+import threading
+import time
+from contextlib import closing
+
+from ngg_stream import metrics
+from ngg_stream.errors import RecordError, UnavailableError
+from ngg_stream.logs import Throttle
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.warmup import compile_kernels
+from ngg_stream.records.decode import decode_post, fallback_id
+from ngg_stream.records.encode import encode_label_record
+from ngg_stream.records.limits import MAX_KEY_BYTES
+from ngg_stream.records.types import Post, Source
+from ngg_stream.services.backoff import Backoff
+from ngg_stream.settings.model import Labelling
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.replica import Replica
+from ngg_stream.stream.dead_letters import Rejection
+from ngg_stream.stream.messages import Message
+from ngg_stream.stream.relay import Relay
+from ngg_stream.stream.topics import ensure_topics
+
+log = logging.getLogger(__name__)
+
+_MODEL_POLL_SECONDS = 0.05
+
+
+def run_classifier(settings: ServiceSettings, labelling: Labelling, stop: threading.Event) -> None:
+    """Label posts until `stop`, then finish the batch in hand and leave the group.
+
+    A wrong address or setting raises a UsageError at the start; later outages are waited out.
+    Without a model the classifier stays out of the group, so that it holds no partitions.
+    """
+    topics = settings.topics
+    ensure_topics(settings, [topics.posts, topics.labels, topics.dead_letters])
+    with Replica(settings, settings.name) as replica, closing(Relay(settings)) as relay:
+        compile_kernels()
+        classifier = _Classifier(replica, relay, labelling, topics.posts)
+        backoff = Backoff(stop)
+        while not stop.is_set():
+            try:
+                if classifier.step():
+                    backoff.reset()
+                elif not classifier.has_model:
+                    stop.wait(_MODEL_POLL_SECONDS)
+            except UnavailableError as error:
+                backoff.wait(error)
+
+
+class _Classifier:
+    def __init__(self, replica: Replica, relay: Relay, labelling: Labelling, topic: str) -> None:
+        self.has_model = False
+        self._replica = replica
+        self._relay = relay
+        self._labelling = labelling
+        self._topic = topic
+        self._waiting_notice = Throttle(60)
+        self._gauges = Throttle(1)
+
+    def step(self) -> bool:
+        """Read once, and label what came. Returns whether anything was committed."""
+        batches = self._relay.read() if self.has_model else []
+        labeller = self._replica.current()
+        if labeller is None:
+            self._relay.close()
+            if self._waiting_notice.due(cause := self._replica.waiting_for):
+                log.info("waiting for a model: %s", cause)
+        else:
+            if not self.has_model:
+                log.info("labelling %s with %d labels", self._topic, len(labeller.labels))
+            for batch in batches:
+                self._label(batch, labeller)
+        self.has_model = labeller is not None
+        if self._gauges.due():
+            self._update_gauges(labeller)
+        return self.has_model and bool(batches)
+
+    def _label(self, batch: list[Message], labeller: Labeller) -> None:
+        # The work is done before the transaction opens, so that it cannot outlast it.
+        started = time.perf_counter()
+        accepted, posts, sources, rejections = _decode(batch, self._topic)
+        if not posts:
+            self._relay.commit(batch, [], [], rejections)
+            return
+        verdicts = labeller.label(posts, self._labelling)
+        records = verdicts.records([post.id for post in posts], sources)
+        self._relay.commit(batch, accepted, list(map(encode_label_record, records)), rejections)
+
+        metrics.BATCH_SECONDS.observe(time.perf_counter() - started)
+        metrics.POSTS_LABELLED.inc(len(posts))
+        metrics.count_labels(verdicts.label_counts())
+        for reason, count in verdicts.reason_counts().items():
+            metrics.ABSTENTIONS.labels(reason).inc(count)
+
+    def _update_gauges(self, labeller: Labeller | None) -> None:
+        metrics.LAST_PROGRESS.labels("classifier").set_to_current_time()
+        metrics.MODEL_READY.set(labeller is not None)
+        metrics.REPLICA_STALENESS.set(self._replica.staleness)
+        metrics.POSTS_LAG.set(self._relay.lag())
+        if labeller is not None:
+            metrics.HEAD_AGE.set(time.time() - labeller.head_trained_at)
+
+
+def _decode(
+    batch: list[Message], topic: str
+) -> tuple[list[Message], list[Post], list[Source], list[Rejection]]:
+    """The valid messages with their posts and sources, and the others with their errors."""
+    accepted, posts, sources, rejections = [], [], [], []
+    for message in batch:
+        try:
+            post = decode_post(message.value())
+            key = message.key()
+            if key and len(key) > MAX_KEY_BYTES:
+                raise RecordError(
+                    "too_large", f"the key has {len(key):,} bytes; the limit is {MAX_KEY_BYTES:,}"
+                )
+        except RecordError as error:
+            rejections.append((message, error.with_traceback(None)))  # it would pin this frame
+            continue
+        source = Source(topic, message.partition(), message.offset())
+        if not post.id:
+            post.id = fallback_id(key, source)
+        accepted.append(message)
+        posts.append(post)
+        sources.append(source)
+    return accepted, posts, sources, rejections

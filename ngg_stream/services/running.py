@@ -1,0 +1,79 @@
+"""A process that runs services: its logs, its metrics and its signals."""
+
+import gc
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from types import FrameType
+
+from ngg_stream import metrics
+from ngg_stream.logs import configure_logging
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.topics import ensure_topics
+
+log = logging.getLogger(__name__)
+
+Service = Callable[[threading.Event], None]
+"""Runs until the event is set."""
+
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def classifier(settings: ServiceSettings, labelling: Labelling) -> Service:
+    from ngg_stream.services.classifier import run_classifier
+
+    return lambda stop: run_classifier(settings, labelling, stop)
+
+
+def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> Service:
+    from ngg_stream.services.learner import run_learner  # a classifier does without its imports
+
+    return lambda stop: run_learner(settings, recipe, learning, stop)
+
+
+def serve(settings: ServiceSettings, *services: Service) -> None:
+    """Run services side by side until SIGTERM or SIGINT. Call it from the main thread.
+
+    They finish their batches first; a second signal ends the process at once. If one fails,
+    the others are stopped, and its error is raised.
+    """
+    configure_logging(settings.log_level)
+    stop = threading.Event()
+    with (
+        _stopping_on_signals(stop),
+        metrics.serving(settings.metrics_host, settings.metrics_port) as port,
+    ):
+        ensure_topics(settings, needed=())  # before any log line, so that a failure stands alone
+        log.info("metrics are at http://%s:%d/metrics", settings.metrics_host, port)
+        # A batch holds thousands of short-lived objects with no cycles among them.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        with ThreadPoolExecutor(len(services), thread_name_prefix="service") as pool:
+            running = [pool.submit(service, stop) for service in services]
+            # Python runs signal handlers only here, and a signal may land on another thread.
+            while not wait(running, 0.1, FIRST_COMPLETED).done:
+                pass
+            stop.set()
+        for outcome in running:
+            outcome.result()
+    log.info("stopped")
+
+
+@contextmanager
+def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        # The interrupted code may hold the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    before = {number: signal.signal(number, on_signal) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

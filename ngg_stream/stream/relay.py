@@ -1,0 +1,193 @@
+"""Posts in, label records and dead letters out: one Kafka transaction a batch."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from uuid import uuid4
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+
+from ngg_stream import metrics
+from ngg_stream.errors import UnavailableError
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.clients import REQUEST_SECONDS, as_error, attempting, new_consumer
+from ngg_stream.stream.dead_letters import Rejection, account_for, dead_letter
+from ngg_stream.stream.messages import (
+    Message,
+    check_continuity,
+    ends,
+    fetch,
+    in_batches,
+    trace_headers,
+)
+from ngg_stream.stream.writer import Writer
+
+log = logging.getLogger(__name__)
+
+_FAILURES_BEFORE_REJOINING = 3
+
+
+class Relay:
+    """One member of the classifiers' group.
+
+    Call `read`, then `commit` for each of its batches in order. Either may raise an
+    UnavailableError: drop the remaining batches, wait, and `read` again. Whatever was not
+    committed then comes again, here or to another member.
+
+    The consumer is polled only in `read` and a transaction is open only in `commit`, so no
+    rebalance is handled in the middle of a transaction.
+    """
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._settings = settings
+        self._topics = settings.topics
+        transactional_id = f"{settings.classifier_group}.{uuid4().hex}"
+        self._writer = Writer(settings, None if settings.builtin_broker else transactional_id)
+        self._consumer: Consumer | None = None
+        self._group_metadata: object = None
+        self._committed: dict[int, int] = {}  # of the partitions that have been read from
+        self._revoked: set[int] = set()
+        self._uncommitted_batches = 0
+        self._batch_size = settings.batch_size
+        self._failures = 0
+
+    def read(self) -> list[list[Message]]:
+        """The next batches; none if nothing arrives within `batch_wait`."""
+        # This comes first: until our last transaction is settled, its offsets are not known.
+        self._writer.open()
+        try:
+            if self._uncommitted_batches:
+                self._recover()
+            consumer = self._joined()
+            self._revoked.clear()
+            messages = fetch(consumer, self._batch_size, self._settings.batch_wait)
+            if self._revoked:
+                # They may have gone to another member, or gone and come back, during the fetch.
+                stale = self._revoked.intersection(message.partition() for message in messages)
+                messages = [message for message in messages if message.partition() not in stale]
+                self._rewind([p for p in consumer.assignment() if p.partition in stale])
+        except UnavailableError:
+            self._leave()  # a new consumer starts from the committed offsets
+            raise
+        batches = list(in_batches(messages))
+        self._uncommitted_batches = len(batches)
+        return batches
+
+    def commit(
+        self,
+        batch: Sequence[Message],
+        answered: Sequence[Message],
+        answers: Sequence[bytes],
+        rejections: Sequence[Rejection],
+    ) -> None:
+        """Write each answer under its post's key, and the dead letters, and move past `batch`."""
+        consumer, writer = self._joined(), self._writer
+        first, last = ends(batch)
+        if unseen := [self._place(p) for p in first if p not in self._committed]:
+            self._committed.update((p.partition, p.offset) for p in self._stored_offsets(unseen))
+        for partition, message in first.items():
+            check_continuity(consumer, self._committed[partition], message)
+        offsets = [self._place(p, message.offset() + 1) for p, message in last.items()]
+
+        if not self._settings.builtin_broker:
+            writer.begin()
+        keys = [message.key() for message in answered]
+        writer.write(
+            self._topics.labels, zip(keys, answers, map(trace_headers, answered), strict=True)
+        )
+        writer.write(
+            self._topics.dead_letters, (dead_letter(*each, writer.room) for each in rejections)
+        )
+        if self._settings.builtin_broker:  # it ignores offsets that come in a transaction
+            writer.flush()
+            with attempting("commit offsets"):
+                consumer.commit(offsets=offsets, asynchronous=False)
+        else:
+            writer.commit(offsets, self._group_metadata)
+
+        self._committed.update((place.partition, place.offset) for place in offsets)
+        self._uncommitted_batches -= 1
+        self._failures = 0
+        self._batch_size = min(2 * self._batch_size, self._settings.batch_size)
+        account_for(rejections, "classifier")
+        if (oldest := min(message.timestamp()[1] for message in first.values())) > 0:
+            metrics.END_TO_END_SECONDS.observe(max(0.0, time.time() - oldest / 1000))
+
+    def lag(self) -> int:
+        """Offsets between this member's position and the ends that it last heard of."""
+        if self._consumer is None:
+            return 0
+        # The position, unlike the committed offset, moves past a transaction's marker.
+        with attempting("measure the lag"):
+            return sum(
+                max(0, self._consumer.get_watermark_offsets(place, cached=True)[1] - place.offset)
+                for place in self._consumer.position(self._consumer.assignment())
+                if place.offset >= 0
+            )
+
+    def close(self) -> None:
+        """Leave the group, so that the others take over at once. A later `read` joins again."""
+        self._writer.close()
+        self._leave()
+
+    def _joined(self) -> Consumer:
+        if self._consumer is None:
+            self._consumer = new_consumer(self._settings, self._settings.classifier_group)
+            self._consumer.subscribe(
+                [self._topics.posts],
+                on_assign=self._on_assign,
+                on_revoke=self._on_revoke,
+                on_lost=self._on_revoke,
+            )
+        return self._consumer
+
+    def _leave(self) -> None:
+        consumer, self._consumer = self._consumer, None
+        if consumer is not None:
+            with suppress(KafkaException):
+                consumer.close()
+        self._committed.clear()
+        self._uncommitted_batches = self._failures = 0
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # Every rebalance ends here. Taken later, the metadata of a member that has been thrown
+        # out could be blank, and the broker lets blank metadata commit unchecked.
+        self._group_metadata = consumer.consumer_group_metadata()
+        if partitions:
+            log.info("took on partitions %s", sorted(place.partition for place in partitions))
+
+    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for place in partitions:
+            self._revoked.add(place.partition)
+            self._committed.pop(place.partition, None)
+        log.info("gave up partitions %s", sorted(place.partition for place in partitions))
+
+    def _recover(self) -> None:
+        metrics.BATCHES_RETRIED.inc()
+        self._failures += 1
+        # In case the batch was more than a transaction's time allows.
+        self._batch_size = max(1, self._batch_size // 2)
+        if self._failures >= _FAILURES_BEFORE_REJOINING:
+            self._leave()
+        else:
+            with attempting("rewind"):
+                self._rewind(self._joined().assignment())
+
+    def _rewind(self, partitions: list[TopicPartition]) -> None:
+        for place in self._stored_offsets(partitions) if partitions else ():
+            self._committed[place.partition] = place.offset
+            offset = place.offset if place.offset >= 0 else OFFSET_BEGINNING
+            with attempting("rewind"):
+                self._joined().seek(self._place(place.partition, offset))
+
+    def _stored_offsets(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        with attempting("read the committed offsets"):
+            places = self._joined().committed(partitions, REQUEST_SECONDS)
+        for place in places:
+            if place.error:
+                raise as_error(place.error, "read the committed offsets")
+        return places
+
+    def _place(self, partition: int, offset: int = OFFSET_BEGINNING) -> TopicPartition:
+        return TopicPartition(self._topics.posts, partition, offset)

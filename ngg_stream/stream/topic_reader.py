@@ -1,0 +1,95 @@
+"""Read the whole of a topic from given offsets, outside any group."""
+
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+from ngg_stream.errors import UnavailableError
+from ngg_stream.logs import Throttle
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.clients import REQUEST_SECONDS, as_error, attempting, new_consumer
+from ngg_stream.stream.messages import Message, check_continuity, ends, fetch, in_batches
+
+_LOOK_FOR_PARTITIONS_SECONDS = 5.0
+
+
+class TopicReader:
+    """Reads nothing until `seek`. After an UnavailableError from `read`, `seek` again."""
+
+    def __init__(self, settings: ServiceSettings, topic: str, group: str) -> None:
+        self._topic = topic
+        self._consumer = new_consumer(settings, group)
+        self._next: dict[int, int] = {}
+        self._waiting: deque[list[Message]] = deque()
+        self._look_for_partitions = Throttle(_LOOK_FOR_PARTITIONS_SECONDS)
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        """Go to these offsets, and to the start of every other partition, present or added."""
+        partitions = partitions_of(self._consumer, self._topic)
+        self._waiting.clear()
+        self._next = {p: offsets.get(p, OFFSET_BEGINNING) for p in partitions}
+        with attempting(f"read {self._topic}"):
+            self._consumer.assign([TopicPartition(self._topic, *at) for at in self._next.items()])
+
+    def read(self, max_count: int, timeout: float) -> list[Message]:
+        """The next batch. Blocks for all of `timeout` unless it fills."""
+        if not self._waiting:
+            if self._next and self._look_for_partitions.due():
+                self._take_added_partitions()
+            self._waiting.extend(in_batches(fetch(self._consumer, max_count, timeout)))
+        batch = self._waiting.popleft() if self._waiting else []
+        if len(batch) > max_count:
+            self._waiting.appendleft(batch[max_count:])
+            batch = batch[:max_count]
+        first, last = ends(batch)
+        for partition, message in first.items():
+            check_continuity(self._consumer, self._next[partition], message)
+            self._next[partition] = last[partition].offset() + 1
+        return batch
+
+    def bounds(self) -> dict[int, tuple[int, int]]:
+        """For each partition, the first offset that Kafka has, and the one after the last."""
+        return bounds_of(self._consumer, self._topic)
+
+    def has_reached(self, bounds: Mapping[int, tuple[int, int]]) -> bool:
+        """Whether `read` has returned all that lay within `bounds`.
+
+        The last message's offset cannot tell: a transaction's marker may follow it.
+        """
+        if self._waiting:
+            return False
+        with attempting(f"read {self._topic}"):
+            places = self._consumer.position([TopicPartition(self._topic, p) for p in self._next])
+        reached = {p.partition: max(p.offset, self._next[p.partition]) for p in places}
+        return all(max(low, reached.get(p, low)) >= high for p, (low, high) in bounds.items())
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _take_added_partitions(self) -> None:
+        with suppress(UnavailableError):  # the next look will do
+            partitions = partitions_of(self._consumer, self._topic, timeout=1.0)
+            if added := {p: OFFSET_BEGINNING for p in partitions if p not in self._next}:
+                with attempting(f"read {self._topic}"):
+                    self._consumer.incremental_assign(
+                        [TopicPartition(self._topic, *at) for at in added.items()]
+                    )
+                self._next.update(added)
+
+
+def partitions_of(consumer: Consumer, topic: str, timeout: float = REQUEST_SECONDS) -> list[int]:
+    with attempting(f"describe {topic}"):
+        description = consumer.list_topics(topic, timeout).topics[topic]
+    if description.error:
+        raise as_error(description.error, f"describe {topic}")
+    return sorted(description.partitions)
+
+
+def bounds_of(consumer: Consumer, topic: str) -> dict[int, tuple[int, int]]:
+    with attempting(f"find the ends of {topic}"):
+        return {
+            p: consumer.get_watermark_offsets(TopicPartition(topic, p), REQUEST_SECONDS)
+            for p in partitions_of(consumer, topic)
+        }

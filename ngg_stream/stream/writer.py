@@ -1,0 +1,167 @@
+"""A producer that loses nothing silently, with or without transactions."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from ngg_stream.errors import UnavailableError, UsageError
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.clients import REQUEST_SECONDS, as_error, new_client
+from ngg_stream.stream.messages import Headers
+from ngg_stream.stream.topics import MAX_MESSAGE_BYTES
+
+Outgoing = tuple[bytes | None, bytes | None, Headers | None]
+"""A key, a value and headers."""
+
+TRANSACTION_SECONDS = 10
+"""A dead worker's open transaction holds up the labels' readers for this long."""
+
+DELIVERY_SECONDS = 30
+_LEAST_ROOM = 64 * 1024
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+
+class Writer:
+    """Writes are certain once `flush` or `commit` has returned.
+
+    After any error the producer is discarded, and the next call makes another. With a
+    `transactional_id` that is also how a transaction is aborted: the new producer's
+    initialisation settles the old one's transaction and fences its stray requests. Aborting
+    and carrying on would not be safe once the outcome of a commit is unknown.
+    """
+
+    def __init__(self, settings: ServiceSettings, transactional_id: str | None = None) -> None:
+        self.room = MAX_MESSAGE_BYTES
+        """The largest message that the topics are believed to take. It halves on a refusal."""
+        self._settings = settings
+        self._transactional_id = transactional_id
+        self._producer: Producer | None = None
+        self._undelivered: list[tuple[KafkaError, str]] = []
+
+    def open(self) -> Producer:
+        """Connect, unless connected. On return no earlier transaction of ours is undecided."""
+        if self._producer is None:
+            self._undelivered = []
+            self._producer = new_client(Producer, self._settings, self._config())
+            if self._transactional_id:
+                with self._attempting("start transactions"):
+                    _repeating(self._producer.init_transactions)
+        return self._producer
+
+    def begin(self) -> None:
+        with self._attempting("begin a transaction"):
+            self.open().begin_transaction()
+
+    def write(self, topic: str, messages: Iterable[Outgoing]) -> None:
+        """Queue messages, blocking while the queue is full."""
+        producer = self.open()
+        produce = producer.produce
+        with self._attempting(f"write to {topic}"):
+            for key, value, headers in messages:
+                while True:
+                    try:
+                        if headers:
+                            produce(topic, value, key, headers=headers)
+                        else:
+                            produce(topic, value, key)
+                        break
+                    except BufferError:
+                        producer.poll(0.01)
+                        self._raise_if_undelivered()
+
+    def write_now(self, topic: str, partition: int, value: bytes) -> int:
+        """Write one message, wait for it, and return its offset."""
+        offsets = []
+
+        def note(error: KafkaError | None, message: Any) -> None:
+            _note_failure(self._undelivered, error, message)
+            offsets.append(message.offset())
+
+        with self._attempting(f"write to {topic}"):
+            self.open().produce(topic, value, partition=partition, on_delivery=note)
+        self.flush()
+        return int(offsets[0])
+
+    def flush(self) -> None:
+        if self._producer is not None:
+            with self._attempting("write to Kafka"):
+                self._producer.flush()  # every message is delivered or times out
+                self._raise_if_undelivered()
+
+    def commit(self, offsets: list[TopicPartition], group_metadata: object) -> None:
+        """Commit the writes together with the input's offsets. On an error, either may be so."""
+        producer = self.open()
+        with self._attempting("commit a transaction"):
+            _repeating(partial(producer.send_offsets_to_transaction, offsets, group_metadata))
+            _repeating(producer.commit_transaction)
+
+    def close(self) -> None:
+        """Drop whatever has not been flushed or committed."""
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            with suppress(KafkaException):
+                producer.purge(blocking=False)
+                producer.poll(0)
+                if self._transactional_id:  # a courtesy to readers, who would wait out the timeout
+                    producer.abort_transaction(1.0)
+
+    def _config(self) -> dict[str, Any]:
+        config = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",  # a key goes where Java's producers send it
+            "message.max.bytes": self.room,
+            "batch.size": self.room // 4,
+            "queue.buffering.max.kbytes": 32 * 1024,
+            "on_delivery": partial(_note_failure, self._undelivered),
+        }
+        if self._transactional_id is None:
+            return config | {"message.timeout.ms": DELIVERY_SECONDS * 1000}
+        return config | {
+            "transactional.id": self._transactional_id,
+            "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+            "delivery.report.only.error": True,
+        }
+
+    def _raise_if_undelivered(self) -> None:
+        if self._undelivered:
+            raise KafkaException(self._undelivered[0][0])
+
+    @contextmanager
+    def _attempting(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            self.close()
+            refusing = [topic for cause, topic in self._undelivered if cause.code() in _TOO_LARGE]
+            if refusing and self.room > _LEAST_ROOM:
+                self.room //= 2
+                raise UnavailableError(f"a message was too large for {refusing[0]}") from None
+            if refusing or error.args[0].code() in _TOO_LARGE:
+                raise UsageError(
+                    f"cannot {doing}: a message is too large; raise max.message.bytes "
+                    f"to {MAX_MESSAGE_BYTES} on {refusing[0] if refusing else 'the topics'}"
+                ) from None
+            raise as_error(error.args[0], doing) from None
+
+
+def _note_failure(
+    undelivered: list[tuple[KafkaError, str]], error: KafkaError | None, message: Any
+) -> None:
+    if error is not None:
+        undelivered.append((error, message.topic()))
+
+
+def _repeating(call: Callable[[float], None]) -> None:
+    """Repeat a transactional call after retriable errors, while its transaction can still live."""
+    deadline = time.monotonic() + TRANSACTION_SECONDS
+    while True:
+        try:
+            return call(REQUEST_SECONDS)
+        except KafkaException as error:
+            if not error.args[0].retriable() or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
