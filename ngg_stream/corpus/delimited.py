@@ -31,15 +31,19 @@ def read_chunks(file: DataFile, layout: Layout, columns: Columns) -> Iterator[Ch
     lines: list[int] = []
     messages: list[bytes] = []
     size = 0
-    for line, cells in rows:
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            raise file.error(line, f"{len(cells)} cells, but the header has {len(header)}")
-        lines.append(line)
-        messages.append(_message(cells, places, layout))
-        size += len(messages[-1])
-        if size >= CHUNK_BYTES:
-            yield Chunk(lines, messages)
-            lines, messages, size = [], [], 0
+    try:
+        for line, cells in rows:
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise file.error(line, f"{len(cells)} cells, but the header has {len(header)}")
+            lines.append(line)
+            messages.append(_message(cells, places, layout))
+            size += len(messages[-1])
+            if size >= CHUNK_BYTES:
+                yield Chunk(lines, messages)
+                lines, messages, size = [], [], 0
+    except UsageError:
+        yield Chunk(lines, messages)  # The rows before a fault are good.
+        raise
     yield Chunk(lines, messages)
 
 

@@ -1,0 +1,129 @@
+"""Commands that need only files: train, predict and evaluate."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ngg_stream.cli.options import DATA, command, json_option, model_option
+from ngg_stream.cli.progress import progress_bar, reading
+from ngg_stream.cli.terminal import Skips, counted, say, write, write_json, write_table
+from ngg_stream.corpus.layout import Layout
+from ngg_stream.errors import UsageError
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+
+if TYPE_CHECKING:
+    from ngg_stream.model.labeller import Labeller
+    from ngg_stream.study.evaluation import Quality
+
+_model_to_use = model_option("A model file, from train or export.", exists=True)
+
+
+@command(recipe=Recipe, learning=Learning, layout=Layout)
+@click.argument("data", nargs=-1, required=True, type=DATA)
+@model_option("The model file to write.", exists=False)
+def train(
+    data: tuple[Path, ...], model: Path, recipe: Recipe, learning: Learning, layout: Layout
+) -> None:
+    """Fit a model to files of labelled posts.
+
+    DATA is JSON Lines, CSV or TSV, compressed or not; - is standard input. The model file holds
+    the posts' text, so that it can go on learning, and only its owner can read it.
+    """
+    from ngg_stream.corpus.reading import example_batches
+    from ngg_stream.model.files import save
+    from ngg_stream.model.learner import Learner
+
+    if any(path.resolve() == model.resolve() for path in data):
+        raise UsageError(f"--model would overwrite the data in {model}")
+    learner = Learner(recipe, learning)
+    rows = 0
+    with Skips() as skip:
+        for path in data:
+            with reading("Learning", path, example_batches(path, layout, skip)) as batches:
+                for batch in batches:
+                    rejected = learner.learn(batch.records)
+                    rows += len(batch.records) - len(rejected)
+                    for index, error in rejected:
+                        skip(f"{batch.where(index)}: {error}")
+    with progress_bar("Training the head") as report:
+        learner.retrain(report)
+    save(learner, model)
+    say(f"Learned from {counted(rows, 'row')}, and wrote {model}")
+
+
+@command(labelling=Labelling, layout=Layout)
+@click.argument("data", default="-", type=DATA)
+@_model_to_use
+def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> None:
+    """Label the posts in a file, or on standard input.
+
+    Writes a label record for each row, in the rows' order, as JSON Lines.
+    """
+    from msgspec.json import Encoder
+
+    from ngg_stream.corpus.reading import post_batches
+
+    labeller = _load(model)
+    encode_lines = Encoder().encode_lines
+    # A bar and records on one terminal would garble each other.
+    shown = not sys.stdout.isatty()
+    with reading("Labelling", data, post_batches(data, layout), shown=shown) as batches:
+        for batch in batches:
+            verdicts = labeller.label(batch.records, labelling)
+            write(encode_lines(verdicts.records([post.id for post in batch.records])))
+
+
+@command(labelling=Labelling, layout=Layout)
+@click.argument("data", type=DATA)
+@_model_to_use
+@json_option
+def evaluate(data: Path, model: Path, as_json: bool, labelling: Labelling, layout: Layout) -> None:
+    """Score a model on labelled posts.
+
+    Gives precision, recall and F1 for each label, and overall scores. An abstention counts as a
+    miss. Use posts that the model has not learned.
+    """
+    from ngg_stream.corpus.reading import example_batches
+    from ngg_stream.study.evaluation import evaluate_labeller
+
+    labeller = _load(model)
+    with Skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
+        quality = evaluate_labeller(labeller, labelling, rows, skip)
+    if as_json:
+        write_json(quality)
+    else:
+        _write_quality(quality)
+
+
+def _load(model: Path) -> "Labeller":
+    with progress_bar("Loading the model"):
+        from ngg_stream.model.files import load_labeller
+
+        return load_labeller(model)
+
+
+def _write_quality(quality: "Quality") -> None:
+    write_table(
+        ["label", "precision", "recall", "F1", "posts"],
+        (
+            [name, f"{q.precision:.1%}", f"{q.recall:.1%}", f"{q.f1:.1%}", f"{q.support:,}"]
+            for name, q in quality.labels.items()
+        ),
+    )
+    write(b"\n")
+    write_table(
+        [],
+        [
+            ["posts", f"{quality.posts:,}"],
+            ["micro-F1", f"{quality.micro_f1:.1%}"],
+            ["macro-F1", f"{quality.macro_f1:.1%}"],
+            ["exact matches" if quality.multilabel else "accuracy", f"{quality.accuracy:.1%}"],
+            ["abstentions", f"{quality.abstention_rate:.1%}"],
+            ["calibration error", f"{quality.expected_calibration_error:.3f}"],
+        ],
+    )
+
+
+COMMANDS = [train, predict, evaluate]

@@ -1,0 +1,61 @@
+"""Progress bars, drawn on standard error when it is a terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from ngg_stream.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from ngg_stream.corpus.reading import Batch
+
+T = TypeVar("T")
+
+
+@contextmanager
+def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """Yield `report(fraction, detail="")`. The bar pulses until it is given a fraction."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda fraction, detail="": None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[detail]}", markup=False),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        task = bars.add_task(printable(doing), total=None, detail="")
+
+        def report(fraction: float | None, detail: str = "") -> None:
+            total = None if fraction is None else 1.0
+            bars.update(task, completed=fraction, total=total, detail=detail)
+
+        yield report
+
+
+@contextmanager
+def reading(
+    doing: str, path: Path, batches: "Iterable[Batch[T]]", *, shown: bool = True
+) -> "Iterator[Iterator[Batch[T]]]":
+    """Yield `batches`, with a bar that shows how much of `path` has been dealt with."""
+    size = path.stat().st_size if path.is_file() else 0
+
+    def follow(report: Callable[..., None]) -> "Iterator[Batch[T]]":
+        rows = 0
+        for batch in batches:
+            yield batch
+            rows += len(batch.records)
+            report(batch.position / size if size else None, f"{rows:,} rows")
+
+    with progress_bar(f"{doing} {path.name}", shown=shown) as report:
+        yield follow(report)

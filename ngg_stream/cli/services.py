@@ -1,0 +1,66 @@
+"""Commands that run the system: demo and run."""
+
+from pathlib import Path
+
+import click
+
+from ngg_stream.cli.options import command
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+from ngg_stream.settings.service import ServiceSettings
+
+
+@click.command()
+@click.option(
+    "--data",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of labelled posts, in place of the packaged sample.",
+)
+@click.option("--stay", is_flag=True, help="Keep everything up afterwards, until Ctrl-C.")
+def demo(data: Path | None, stay: bool) -> None:
+    """Show the whole system at work on this machine.
+
+    Starts a broker, a Redis and the services of its own, teaches them, streams posts through
+    them, and cleans up.
+    """
+    from ngg_stream.demo.run import run_demo
+
+    run_demo(data, stay)
+
+
+@command(settings=ServiceSettings, labelling=Labelling)
+def classifier(settings: ServiceSettings, labelling: Labelling) -> None:
+    """Label the posts topic. Any number of classifiers share the work."""
+    from ngg_stream.services import running
+
+    running.serve(settings, running.classifier(settings, labelling))
+
+
+@command(settings=ServiceSettings, recipe=Recipe, learning=Learning)
+def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> None:
+    """Learn from the feedback topic. One learner is active; others stand by."""
+    from ngg_stream.services import running
+
+    running.serve(settings, running.learner(settings, recipe, learning))
+
+
+@command(settings=ServiceSettings, recipe=Recipe, learning=Learning, labelling=Labelling)
+def everything(
+    settings: ServiceSettings, recipe: Recipe, learning: Learning, labelling: Labelling
+) -> None:
+    """Run a learner and a classifier in one process."""
+    from ngg_stream.services import running
+
+    running.serve(
+        settings,
+        running.learner(settings, recipe, learning),
+        running.classifier(settings, labelling),
+    )
+
+
+run = click.Group(
+    "run",
+    commands={"classifier": classifier, "learner": learner, "all": everything},
+    help="Run a service, until SIGTERM or Ctrl-C.",
+)
+
+COMMANDS = [demo, run]

@@ -1,0 +1,81 @@
+"""Commands on Kafka's topics: send and tail."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from ngg_stream.cli.options import DATA, command
+from ngg_stream.cli.progress import reading
+from ngg_stream.cli.terminal import Skips, counted, say, write
+from ngg_stream.corpus.layout import Layout
+from ngg_stream.errors import UsageError
+from ngg_stream.settings.service import ServiceSettings
+
+if TYPE_CHECKING:
+    from ngg_stream.corpus.reading import Batch
+
+T = TypeVar("T")
+
+
+@command(settings=ServiceSettings, layout=Layout)
+@click.argument("file", type=DATA)
+@click.option("--feedback", is_flag=True, help="Teach the model: send the rows as feedback.")
+def send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) -> None:
+    """Put a file on the posts topic, or on the feedback topic.
+
+    FILE is JSON Lines, CSV or TSV, compressed or not; - is standard input. A malformed row stops
+    the command, once the rows before it have been sent.
+    """
+    from ngg_stream.corpus.reading import feedback_batches, post_batches
+    from ngg_stream.stream.sending import send_feedback, send_posts
+
+    with Skips() as skip:
+        if feedback:
+            with reading("Sending", file, feedback_batches(file, layout, skip)) as rows:
+                sent = send_feedback(settings, _records(rows))
+        else:
+            with reading("Sending", file, post_batches(file, layout)) as posts:
+                sent = send_posts(settings, _records(posts))
+    topic = settings.topics.feedback if feedback else settings.topics.posts
+    say(f"Sent {counted(sent, 'message')} to {topic}")
+
+
+def _records(batches: "Iterator[Batch[T]]") -> Iterator[T]:
+    """Read the first batch now, so that a wrong file is reported before Kafka is touched."""
+    first = list(islice(batches, 1))
+
+    def records() -> Iterator[T]:
+        given = 0
+        try:
+            for batch in chain(first, batches):
+                yield from batch.records
+                given += len(batch.records)
+        except UsageError as fault:
+            raise UsageError(f"{fault} (sent before it: {counted(given, 'row')})") from None
+
+    return records()
+
+
+@command(settings=ServiceSettings)
+@click.option("--from-start", is_flag=True, help="Begin with the oldest record that Kafka has.")
+@click.option("--no-follow", is_flag=True, help="Show the records that are there now, and end.")
+@click.option("--count", type=click.IntRange(1), metavar="N", help="End after N records.")
+def tail(from_start: bool, no_follow: bool, count: int | None, settings: ServiceSettings) -> None:
+    """Follow the label records, as JSON Lines, until Ctrl-C."""
+    from ngg_stream.stream.tailing import Tail
+
+    from_start |= no_follow
+    with Tail(settings, from_start=from_start) as labels:
+        if not from_start:
+            say(f"Following {settings.topics.labels} from now on; --from-start shows earlier ones")
+        while count != 0 and not (no_follow and labels.caught_up()):
+            records = labels.read()[:count]
+            write(b"".join(record + b"\n" for record in records))
+            if count is not None:
+                count -= len(records)
+
+
+COMMANDS = [send, tail]

@@ -1,0 +1,1 @@
+"""Offline questions about a model and a corpus."""
