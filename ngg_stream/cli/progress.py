@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ngg_stream.cli.terminal import printable
+from ngg_stream.printable import printable
 
 if TYPE_CHECKING:
     from ngg_stream.corpus.reading import Batch

@@ -5,12 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from ngg_stream.printable import printable
+
 _SKIPS_SHOWN = 10
-
-
-def printable(text: str) -> str:
-    """Spell out line breaks and control codes: labels and file names come from users."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def say(message: str) -> None:

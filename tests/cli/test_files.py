@@ -73,7 +73,7 @@ def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean(
     process = start("predict", unseen_file, "--model", model, stderr=terminal)
     os.close(terminal)
     drawn = b""
-    with open(screen, "rb", buffering=0) as stream, suppress(OSError):  # Linux's end of file
+    with os.fdopen(screen, "rb", buffering=0) as stream, suppress(OSError):  # Linux's end of file
         while block := stream.read(4096):
             drawn += block
     assert b"Labelling unseen.jsonl" in drawn
