@@ -26,14 +26,29 @@ def test_a_command_gets_both_servers_and_its_status_is_passed_on(pytestconfig):
         redis.from_url(url).ping()
 
 
-def test_a_killed_kafka_comes_back_with_its_topics(own_kafka):
+def test_a_killed_kafka_comes_back_with_its_topics_and_a_new_listener(own_kafka):
+    own_kafka.format_options = ["--add-scram", "SCRAM-SHA-256=[name=user,password=word]"]
     with own_kafka:
         admin = AdminClient({"bootstrap.servers": own_kafka.brokers})
         admin.create_topics([NewTopic("kept", 3)])["kept"].result(timeout=30)
         own_kafka.kill()
+        secured = own_kafka.add_listener("SASL_PLAINTEXT")
+        own_kafka.config |= {
+            "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+            "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+            ),
+        }
         own_kafka.start()
 
-        admin = AdminClient({"bootstrap.servers": own_kafka.brokers})
+        login = {
+            "sasl.mechanism": "SCRAM-SHA-256",
+            "sasl.username": "user",
+            "sasl.password": "word",
+        }
+        admin = AdminClient(
+            {"bootstrap.servers": secured, "security.protocol": "sasl_plaintext", **login}
+        )
         assert len(admin.list_topics(timeout=30).topics["kept"].partitions) == 3
 
 

@@ -1,0 +1,55 @@
+"""The demo's own broker, Redis, learner and classifier."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ngg_stream.demo.broker import builtin_broker
+from ngg_stream.demo.processes import Child
+from ngg_stream.demo.redis_server import RedisServer
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.topics import ensure_topics
+
+
+@dataclass(frozen=True)
+class System:
+    settings: ServiceSettings
+    variables: dict[str, str]
+    """The environment that points a command at this system."""
+    services: list[Child]
+
+    def check(self) -> None:
+        """Raise FatalError if a service has ended."""
+        for service in self.services:
+            service.check()
+
+
+@contextmanager
+def running_system(redis_executable: Path) -> Iterator[System]:
+    """Start everything on free loopback ports; on leaving, stop it and delete its files."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ngg-demo-")))
+        brokers = stack.enter_context(builtin_broker())
+        redis = stack.enter_context(RedisServer(redis_executable, folder))
+        settings = ServiceSettings(kafka_brokers=brokers, redis_url=redis.url, builtin_broker=True)
+        ensure_topics(settings)
+
+        variables = {
+            "NGG_KAFKA_BROKERS": brokers,
+            "NGG_REDIS_URL": redis.url,
+            "NGG_BUILTIN_BROKER": "true",
+        }
+        # The user's own settings may name a real cluster, and must not reach these services.
+        env = {key: value for key, value in os.environ.items() if not key.startswith("NGG_")}
+        env |= variables | {"NGG_METRICS_PORT": "0"}
+        services = []
+        for role in ("learner", "classifier"):
+            command = [sys.executable, "-P", "-m", "ngg_stream", "run", role]
+            service = Child(f"the {role}", command, folder / f"{role}.log", env)
+            stack.callback(service.stop, timeout=3)
+            services.append(service)
+        yield System(settings, variables, services)
