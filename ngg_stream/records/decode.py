@@ -14,7 +14,7 @@ from ngg_stream.records.limits import (
     MAX_TAGS,
 )
 from ngg_stream.records.types import Feedback, Post, Source
-from ngg_stream.records.wire import Name, Names, WireFeedback, WirePost, as_json, parse
+from ngg_stream.records.wire import Name, Names, WireFeedback, WirePost, WireSource, as_json, parse
 
 _posts = Decoder(WirePost)
 _feedback = Decoder(WireFeedback)
@@ -53,10 +53,8 @@ def decode_feedback(value: bytes | None, key: bytes | None) -> Feedback:
         return Feedback(post_id, None)
 
     labels = _labels(wire)
-    if post is None and (source := wire.source):
-        return Feedback(
-            post_id, labels, None, Source(source.topic, source.partition, source.offset)
-        )
+    if post is None and wire.source is not None:
+        return Feedback(post_id, labels, None, _source(wire.source))
     return Feedback(post_id, labels, post)
 
 
@@ -153,6 +151,14 @@ def _labels(wire: WireFeedback) -> tuple[str, ...]:
                 f"a label has {len(label):,} characters; the limit is {MAX_LABEL_CHARACTERS}",
             )
     return labels
+
+
+def _source(value: object) -> Source:
+    try:
+        source = msgspec.convert(value, WireSource)
+    except msgspec.ValidationError as error:
+        raise RecordError("invalid_source", f"bad `source`: {error}") from None
+    return Source(source.topic, source.partition, source.offset)
 
 
 def _name(value: Name) -> str:

@@ -1,5 +1,6 @@
 """The JSON that is accepted, with its aliases, and the reasons for which JSON is refused."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -11,6 +12,9 @@ from ngg_stream.errors import RecordError
 from ngg_stream.records.limits import MAX_POST_BYTES
 
 T = TypeVar("T")
+
+# An escaped backslash, a surrogate pair or, captured, half of one.
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])", re.IGNORECASE)
 
 Name = str | int | float
 Names = Name | list[Name | None]
@@ -37,7 +41,8 @@ class WireFeedback(WirePost, gc=False):
     label: Names | None = None
     categories: Names | None = None
     withdraw: bool | None = None
-    source: WireSource | None = None
+    source: Any = None
+    """A WireSource in a late label. Beside text it is ignored: feeds use the word too."""
 
 
 def parse(decoder: Decoder[T], value: bytes) -> T:
@@ -50,10 +55,8 @@ def parse(decoder: Decoder[T], value: bytes) -> T:
         return decoder.decode(value)
     except msgspec.ValidationError as error:
         raise RecordError("wrong_type", f"wrong type: {error}") from None
-    except msgspec.DecodeError as error:
-        raise RecordError("invalid_json", f"invalid JSON: {error}") from None
-    except UnicodeDecodeError:
-        raise RecordError("invalid_text", "the record is not valid UTF-8") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _text_fault(value) or RecordError("invalid_json", f"invalid JSON: {error}") from None
     except RecursionError:
         raise RecordError("invalid_json", "invalid JSON: it is nested too deeply") from None
 
@@ -73,6 +76,17 @@ def as_json(row: Mapping[str, object], shape: type[Struct]) -> bytes:
         raise RecordError("invalid_text", "the record has a lone surrogate") from None
     except (TypeError, ValueError, RecursionError) as error:
         raise RecordError("wrong_type", f"wrong type: {error}") from None
+
+
+def _text_fault(value: bytes) -> RecordError | None:
+    """Name the faults that the parser reports as something else, such as truncated input."""
+    try:
+        value.decode()
+    except UnicodeDecodeError as error:
+        return RecordError("invalid_text", f"the record is not valid UTF-8 (byte {error.start})")
+    if any(_ESCAPES.findall(value)):
+        return RecordError("invalid_text", "the record has a lone surrogate")
+    return None
 
 
 def _plain(value: Any) -> object:

@@ -118,7 +118,8 @@ def _decode(
                     "too_large", f"the key has {len(key):,} bytes; the limit is {MAX_KEY_BYTES:,}"
                 )
         except RecordError as error:
-            rejections.append((message, error.with_traceback(None)))  # it would pin this frame
+            # A copy: the original's traceback would tie the batch into a reference cycle.
+            rejections.append((message, RecordError(error.reason, error.detail)))
             continue
         source = Source(topic, message.partition(), message.offset())
         if not post.id:

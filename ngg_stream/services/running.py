@@ -49,9 +49,7 @@ def serve(settings: ServiceSettings, *services: Service) -> None:
     ):
         ensure_topics(settings, needed=())  # before any log line, so that a failure stands alone
         log.info("metrics are at http://%s:%d/metrics", settings.metrics_host, port)
-        # A batch holds thousands of short-lived objects with no cycles among them.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        gc.freeze()  # or each full collection would pause a batch to walk the imported modules
         with ThreadPoolExecutor(len(services), thread_name_prefix="service") as pool:
             running = [pool.submit(service, stop) for service in services]
             # Python runs signal handlers only here, and a signal may land on another thread.

@@ -55,7 +55,7 @@ class Relay:
     def read(self) -> list[list[Message]]:
         """The next batches; none if nothing arrives within `batch_wait`."""
         # This comes first: until our last transaction is settled, its offsets are not known.
-        self._writer.open()
+        self._writer.open().poll(0)
         try:
             if self._uncommitted_batches:
                 self._recover()

@@ -1,0 +1,69 @@
+"""Kafka as another program sees it: plain clients that share no code with the product."""
+
+import time
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+
+def eventually(condition, seconds=60):
+    """The first true result of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+class Outside:
+    def __init__(self, brokers):
+        self.config = {"bootstrap.servers": brokers, "log_level": 0}
+        self.admin = AdminClient(self.config)
+
+    def create(self, topic, partitions=1, config=None):
+        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
+        eventually(lambda: topic in self.admin.list_topics(timeout=10).topics)
+
+    def send(self, topic, values, *, transaction=None, **fields):
+        """`transaction` is "commit" or "abort"; `fields` are a key, a partition or headers."""
+        config = {"message.max.bytes": 10_000_000, "enable.idempotence": True}
+        if transaction:
+            config["transactional.id"] = topic
+        producer = Producer(self.config | config)
+        if transaction:
+            producer.init_transactions(60)
+            producer.begin_transaction()
+        errors = []
+        for value in values:
+            producer.produce(topic, value, on_delivery=lambda e, _: errors.append(e), **fields)
+        producer.flush()
+        assert not any(errors)
+        if transaction:
+            getattr(producer, f"{transaction}_transaction")(60)
+
+    def read(self, topic):
+        """Every committed message that the topic has now."""
+        own = {"group.id": "outside", "enable.auto.commit": False, "enable.partition.eof": True}
+        with Consumer(self.config | own | {"fetch.wait.max.ms": 10}) as consumer:
+            unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
+            consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in unread])
+            messages = []
+
+            def at_end():
+                for message in consumer.consume(100_000, 0.02):
+                    if message.error():
+                        unread.discard(message.partition())
+                    else:
+                        messages.append(message)
+                return not unread
+
+            eventually(at_end)
+        return messages
+
+    def await_count(self, topic, count):
+        """The topic's messages, once there are at least `count`."""
+        return eventually(lambda: len(messages := self.read(topic)) >= count and messages)
+
+    def committed(self, group, topic, partition=0):
+        with Consumer(self.config | {"group.id": group}) as consumer:
+            return consumer.committed([TopicPartition(topic, partition)], 30)[0].offset

@@ -1,0 +1,39 @@
+import socket
+
+import pytest
+from confluent_kafka.admin import ConfigResource
+
+from ngg_stream.errors import UsageError
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.topics import ensure_topics
+
+
+@pytest.fixture
+def dead_address():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+def test_missing_topics_are_created_and_others_left_alone(settings, outside):
+    outside.create(settings.topics.posts, 3)
+    ensure_topics(settings)
+    ensure_topics(settings)
+    topics = outside.admin.list_topics(timeout=10).topics
+    assert [len(topics[topic].partitions) for topic in settings.topics] == [3, 1, 1, 2, 1]
+    for topic in (settings.topics.feedback, settings.topics.control):
+        (answer,) = outside.admin.describe_configs([ConfigResource("topic", topic)]).values()
+        assert answer.result()["retention.ms"].value == "-1"
+
+
+def test_a_wrong_address_is_one_line(dead_address, capfd):
+    with pytest.raises(UsageError, match=f"^cannot reach Kafka at {dead_address}: .*refused.*$"):
+        ensure_topics(ServiceSettings(kafka_brokers=dead_address, connect_timeout=0.5))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("option", ["isolation.level", "topic.auto.offset.reset", "no.such"])
+def test_unsafe_and_unknown_options_are_refused(dead_address, option):
+    with pytest.raises(UsageError, match=option):
+        ensure_topics(ServiceSettings(kafka_brokers=dead_address, kafka_options={option: "x"}))
