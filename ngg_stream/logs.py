@@ -6,6 +6,8 @@ import sys
 import time
 from datetime import UTC, datetime
 
+from ngg_stream.printable import printable
+
 
 def configure_logging(level: str) -> None:
     """Send this package's logs to standard error, in place of any earlier set-up."""
@@ -36,7 +38,7 @@ class Throttle:
 class _TerminalFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         # Labels come from users, and must not be able to steer the terminal.
-        message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in record.message)
+        message = printable(record.message)
         return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname.lower():7} {message}"
 
 

@@ -62,7 +62,8 @@ def _existing_topics(
             cause = causes[-1] if causes else error.args[0]
         patience = deadline - time.monotonic()
         if patience <= 0 or cause.code() == KafkaError._AUTHENTICATION:
-            raise UsageError(f"cannot reach Kafka at {settings.kafka_brokers}: {cause.str()}")
+            why = cause.str() if causes else "no answer; check the port and security.protocol"
+            raise UsageError(f"cannot reach Kafka at {settings.kafka_brokers}: {why}")
 
 
 def _create(

@@ -145,6 +145,8 @@ class Writer:
                     f"cannot {doing}: a message is too large; raise max.message.bytes "
                     f"to {MAX_MESSAGE_BYTES} on {refusing[0] if refusing else 'the topics'}"
                 ) from None
+            if self._undelivered:
+                doing += f" (messages for {self._undelivered[0][1]} were not delivered)"
             raise as_error(error.args[0], doing) from None
 
 
