@@ -37,6 +37,7 @@ def single_node(port, controller_port):
         "node.id": 1,
         "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
         "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{port}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
         # As on most production clusters; it also shows up a topic that nobody created.
@@ -100,6 +101,7 @@ class KafkaServer:
         address = f"{LOOPBACK}:{free_port()}"
         for key in ("listeners", "advertised.listeners"):
             self.config[key] += f",{protocol}://{address}"
+        self.config["listener.security.protocol.map"] += f",{protocol}:{protocol}"
         return address
 
     def start(self):
@@ -112,7 +114,11 @@ class KafkaServer:
             options = [f"--cluster-id={cluster}", f"--config={properties}", *self.format_options]
             _run("Kafka's storage tool", java("kafka.tools.StorageTool", "format", *options))
         self._child = Child("Kafka", java("kafka.Kafka", properties), self.folder / "kafka.log")
-        self._child.wait_for("Kafka Server started", timeout=180)
+        try:
+            self._child.wait_for("Kafka Server started", timeout=180)
+        except FatalError as error:
+            # Java's last line is the end of a stack trace, which says nothing.
+            raise FatalError(f"Kafka did not start:\n{self._child.output()}") from error
 
     def stop(self):
         self._child.stop(timeout=30)
