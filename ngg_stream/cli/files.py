@@ -37,7 +37,7 @@ def train(
 
     if any(path.resolve() == model.resolve() for path in data):
         raise UsageError(f"--model would overwrite the data in {model}")
-    learner = Learner(recipe, learning)
+    learner = Learner.new(recipe, learning)
     rows = 0
     with Skips() as skip:
         for path in data:
@@ -49,8 +49,10 @@ def train(
                         skip(f"{batch.where(index)}: {error}")
     with progress_bar("Training the head") as report:
         learner.retrain(report)
-    save(learner, model)
-    say(f"Learned from {counted(rows, 'row')}, and wrote {model}")
+    save(learner.state, model)
+    # The two counts differ when rows share an id, which a user may not have meant.
+    posts = counted(len(learner.state.memory.posts), "post")
+    say(f"Learned {posts} from {counted(rows, 'row')}, and wrote {model}")
 
 
 @command(labelling=Labelling, layout=Layout)
