@@ -1,26 +1,59 @@
 """Settings of the model: what it reads, how it learns, and when it gives a label."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
+
+from ngg_stream.errors import UsageError
+
+Channel = Literal[
+    "characters", "words", "word_pairs", "tags", "tag_trigrams", "media_type", "user", "user_tags"
+]
+Mode = Literal["auto", "single", "multi"]
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
     """How posts become graphs. A model keeps the recipe that it was made with."""
 
     n: Annotated[int, Meta(ge=1, le=16, description="Characters in an n-gram.")] = 3
+    max_n: Annotated[
+        int, Meta(ge=0, le=16, description="Use every size of n-gram from n to this; 0 is n alone.")
+    ] = 0
+    window: Annotated[
+        int, Meta(ge=1, le=16, description="Join each n-gram to this many that follow it.")
+    ] = 1
+    character_limit: Annotated[
+        int,
+        Meta(ge=16, le=10_002, description="Characters of a post that give character edges."),
+    ] = 400
+    without: Annotated[
+        tuple[Channel, ...],
+        Meta(description=f"Channels to switch off, of: {', '.join(get_args(Channel))}."),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        if 0 < self.max_n < self.n:
+            raise UsageError(f"max_n is {self.max_n}, which is less than n, {self.n}")
+        if {"characters", "words"} <= set(self.without):
+            raise UsageError("a model needs `characters` or `words` to read the text")
 
 
 class Learning(Struct, frozen=True, kw_only=True):
     """How feedback changes the model."""
 
     mode: Annotated[
-        Literal["auto", "single", "multi"],
+        Mode,
         Meta(description="One label a post, or any number; auto follows the data."),
     ] = "auto"
     min_examples: Annotated[
         int, Meta(ge=1, description="Distinct examples that a label needs before it is given out.")
     ] = 5
+    retrain_share: Annotated[
+        float, Meta(gt=0, description="Retrain the head when this share of the posts has changed.")
+    ] = 0.1
+    retrain_seconds: Annotated[
+        float, Meta(gt=0, description="Retrain the head this often, if anything has changed.")
+    ] = 600.0
 
 
 class Labelling(Struct, frozen=True, kw_only=True):

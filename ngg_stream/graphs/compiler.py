@@ -1,0 +1,63 @@
+"""How kernels are compiled, and how they reach machine operations that numba lacks."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+# Kernels allocate nothing, so they do without reference counts, which cost more than a probe.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+unsigned: Callable[[Any], Any] = np.uint64
+"""Wraps around on overflow, and as an index spares the test for a negative one."""
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It checks no bounds, and releases the GIL."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the install nor the user's cache can be written
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**_OPTIONS, **inner)(function))
+
+
+def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation in LLVM's terms, for use inside kernels."""
+    return cast(Callable[..., Any], intrinsic(typer))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """The address of an element of a contiguous array, counted flat."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    declare: Any = cgutils.get_or_insert_function
+    return builder.call(declare(builder.module, kind, name), arguments)
+
+
+@instruction
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array[index]`, so that many cache misses overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t)
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, read, keep, data)
+
+    return types.void(array, types.int64), generate

@@ -1,0 +1,247 @@
+"""Document graphs: a document's distinct edges, with their weights, channel by channel.
+
+An edge is a seeded 64-bit hash. Its low bits give the channel, and say whether it is a word of
+punctuation. The hash is part of the stored format.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngg_stream.graphs.characters import KINDS, LAST_LISTED, LETTER, PUNCTUATION, SPACE
+from ngg_stream.graphs.compiler import Ints, kernel, step, unsigned
+from ngg_stream.graphs.normalise import SEPARATOR
+
+CHANNELS = (
+    *("characters", "words", "word_pairs"),
+    *("tags", "tag_trigrams", "media_type", "user", "user_tags"),
+)
+CHARACTERS, WORDS, WORD_PAIRS, TAGS, TAG_TRIGRAMS, MEDIA_TYPE, USER, USER_TAGS = range(8)
+TEXT_CHANNELS, ALL_CHANNELS = TAGS, len(CHANNELS)
+
+VERBATIM = 1 << ALL_CHANNELS
+"""Among a shape's channels: the document is all text, and a separator is just a character."""
+
+CHANNEL_BITS, PUNCTUATION_BIT, _NOT_ZERO = 7, 8, 16
+
+_SEPARATOR = ord(SEPARATOR)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ANOTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
+
+CodePoints = NDArray[np.uint32]
+
+
+class Shape(NamedTuple):
+    """Which edges a document has."""
+
+    seed: int
+    min_n: int
+    max_n: int
+    window: int
+    character_limit: int
+    """Character edges come from this many code points at the start of the text."""
+    channels: int
+    """A bit for each channel that is on."""
+
+
+class Batch(NamedTuple):
+    """Documents laid end to end."""
+
+    code_points: CodePoints
+    offsets: Ints
+
+
+class DocumentGraph(NamedTuple):
+    """Room for one document's graph at a time."""
+
+    edges: Ints
+    weights: Ints
+    bounds: Ints
+    """Channel c has the edges from bounds[c] up to bounds[c + 1]."""
+    rows: Ints
+    """Where the class graphs keep each edge; until then, scratch."""
+    seen: NDArray[np.int32]
+
+
+def pack(documents: Sequence[str]) -> Batch:
+    offsets = np.zeros(len(documents) + 1, np.int64)
+    np.add.accumulate(np.fromiter(map(len, documents), np.int64, len(documents)), out=offsets[1:])
+    encoded = "".join(documents).encode("utf-32-le", "surrogatepass")
+    return Batch(np.frombuffer(encoded, np.uint32), offsets)
+
+
+def room_for(batch: Batch, shape: Shape) -> DocumentGraph:
+    """Enough for any one document of `batch`."""
+    longest = int((batch.offsets[1:] - batch.offsets[:-1]).max(initial=0))
+    read = min(longest, shape.character_limit)
+    ranks = shape.max_n - shape.min_n + 1
+    most = read * ranks * min(shape.window, read) + 3 * longest + 8
+    edges, weights, rows = np.empty((3, most), np.int64)
+    bounds = np.empty(ALL_CHANNELS + 1, np.int64)
+    return DocumentGraph(edges, weights, bounds, rows, np.empty(16 * most, np.int32))
+
+
+@step
+def _mix(value: int) -> int:
+    value = (value ^ (value >> unsigned(32))) * _ANOTHER_ODD
+    return value ^ (value >> unsigned(29))  # type: ignore[no-any-return]
+
+
+@step
+def _edge(mixed: int, channel: int) -> int:
+    return (int(np.int64(mixed)) & ~(CHANNEL_BITS | PUNCTUATION_BIT)) | _NOT_ZERO | channel
+
+
+@step
+def _hash(text: CodePoints, start: int, end: int, seed: int) -> int:
+    value = unsigned(seed)
+    for at in range(start, end):
+        value = (value + text[unsigned(at)]) * _ODD
+        value ^= value >> unsigned(32)
+    return _mix(value)
+
+
+@step
+def _character_edges(
+    text: CodePoints, start: int, end: int, shape: Shape, graph: DocumentGraph
+) -> int:
+    edges, grams, count = graph.edges, graph.rows, 0
+    length = min(end - start, shape.character_limit)
+    base = unsigned(shape.seed) * _ODD | unsigned(1)
+    for n in range(shape.min_n, shape.max_n + 1):
+        starts = length - n + 1
+        leaving, value = unsigned(1), unsigned(0)
+        for at in range(min(n - 1, length)):
+            value = (value + text[start + at]) * base
+            leaving *= base
+        leaving *= base
+        for at in range(starts):  # a rolling hash
+            value = (value + text[unsigned(start + at + n - 1)]) * base
+            grams[unsigned(at)] = _mix(value + unsigned(n))
+            value -= text[unsigned(start + at)] * leaving
+        for distance in range(1, min(shape.window + 1, starts)):
+            for at in range(starts - distance):
+                # A sum, because the graph is undirected.
+                both = unsigned(grams[unsigned(at)]) + unsigned(grams[unsigned(at + distance)])
+                edges[unsigned(count + at)] = _edge(both, CHARACTERS)
+            count += starts - distance
+    return count
+
+
+@step
+def _hash_words(text: CodePoints, start: int, end: int, seed: int, words: Ints) -> int:
+    """Fill words[1:], with the low bit set for punctuation. Branches would mispredict here."""
+    count, value, before = 0, unsigned(0), SPACE
+    for at in range(start, end):
+        point = text[unsigned(at)]
+        kind = KINDS[unsigned(min(point, LAST_LISTED))]
+        goes_on = (kind == LETTER) & (before == LETTER)
+        count += (kind != SPACE) & (not goes_on)
+        value = ((value if goes_on else unsigned(seed)) ^ point) * _ODD
+        words[unsigned(count * (kind != SPACE))] = (np.int64(value) & ~1) | (kind == PUNCTUATION)
+        before = kind
+    return count
+
+
+@step
+def _word_edges(
+    text: CodePoints, start: int, end: int, shape: Shape, graph: DocumentGraph, count: int
+) -> int:
+    edges, words, found = graph.edges, graph.rows, 0
+    if shape.channels & (1 << WORDS | 1 << WORD_PAIRS):
+        found = _hash_words(text, start, end, shape.seed, words)
+    words[0] = shape.seed  # the first word pairs with the start of the text
+    if shape.channels & 1 << WORDS:
+        for at in range(1, found + 1):
+            word = words[unsigned(at)]
+            edges[unsigned(count)] = _edge(_mix(unsigned(word)), WORDS) | (word & 1) << 3
+            count += 1
+    graph.bounds[WORDS + 1] = count
+    if shape.channels & 1 << WORD_PAIRS:
+        for at in range(found):
+            pair = _mix(unsigned(words[unsigned(at)])) * _ODD + unsigned(words[unsigned(at + 1)])
+            edges[unsigned(count)] = _edge(_mix(pair), WORD_PAIRS)
+            count += 1
+    graph.bounds[WORD_PAIRS + 1] = count
+    return count
+
+
+@step
+def _field_end(text: CodePoints, start: int, end: int) -> int:
+    while start < end and text[unsigned(start)] != _SEPARATOR:
+        start += 1
+    return start
+
+
+@step
+def _metadata_edges(
+    text: CodePoints, start: int, end: int, shape: Shape, graph: DocumentGraph, count: int
+) -> None:
+    """`start` is just past the first separator."""
+    user_end = _field_end(text, start, end)
+    media_end = _field_end(text, user_end + 1, end)
+    user = _hash(text, start, user_end, shape.seed)
+    for channel in range(TEXT_CHANNELS, ALL_CHANNELS):
+        first, last = media_end + 1, end
+        if channel == USER:
+            first, last = start, user_end
+        elif channel == MEDIA_TYPE:
+            first, last = user_end + 1, media_end
+        if not shape.channels & 1 << channel or (channel == USER_TAGS and user_end == start):
+            last = first
+        seed = int(np.int64(user)) if channel == USER_TAGS else shape.seed
+        while first < last:
+            stop = _field_end(text, first, last)
+            width = min(3, stop - first) if channel == TAG_TRIGRAMS else stop - first
+            for at in range(first, stop - width + 1):
+                graph.edges[count] = _edge(_hash(text, at, at + width, seed), channel)
+                count += 1
+            first = stop + 1
+        graph.bounds[channel + 1] = count
+
+
+@step
+def _count_repeats(graph: DocumentGraph) -> None:
+    edges, weights, bounds, _, seen = graph
+    size = 8
+    while size < 8 * bounds[ALL_CHANNELS]:  # sparse, so that few probes collide
+        size *= 2
+    for slot in range(size):
+        seen[unsigned(slot)] = -1
+    distinct, start = 0, 0
+    for channel in range(ALL_CHANNELS):
+        end = bounds[channel + 1]
+        for at in range(start, end):
+            edge = edges[unsigned(at)]
+            slot = (edge >> 24) & (size - 1)
+            while seen[unsigned(slot)] >= 0 and edges[unsigned(seen[unsigned(slot)])] != edge:
+                slot = (slot + 1) & (size - 1)
+            if seen[unsigned(slot)] >= 0:
+                weights[unsigned(seen[unsigned(slot)])] += 1
+            else:
+                seen[unsigned(slot)] = distinct
+                edges[unsigned(distinct)] = edge
+                weights[unsigned(distinct)] = 1
+                distinct += 1
+        start = end
+        bounds[channel + 1] = distinct
+
+
+@kernel
+def build_graph(batch: Batch, index: int, shape: Shape, graph: DocumentGraph) -> None:
+    """Fill `graph`, which came from `room_for`, with that of the batch's `index`th document."""
+    text, start, end = batch.code_points, batch.offsets[index], batch.offsets[index + 1]
+    text_end = end if shape.channels & VERBATIM else _field_end(text, start, end)
+    count = 0
+    if shape.channels & 1 << CHARACTERS:
+        count = _character_edges(text, start, text_end, shape, graph)
+    graph.bounds[0], graph.bounds[CHARACTERS + 1] = 0, count
+    count = _word_edges(text, start, text_end, shape, graph, count)
+    if text_end < end:
+        _metadata_edges(text, text_end + 1, end, shape, graph, count)
+    else:
+        for channel in range(TEXT_CHANNELS, ALL_CHANNELS):
+            graph.bounds[channel + 1] = count
+    _count_repeats(graph)

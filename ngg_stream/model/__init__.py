@@ -1,0 +1,1 @@
+"""Heads, the learning loop, the model file and the estimators. No network."""

@@ -1,0 +1,92 @@
+"""Why a post got its score: how the log-odds change when each part of it is left out."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ngg_stream.errors import UsageError
+from ngg_stream.graphs.characters import word_spans
+from ngg_stream.graphs.compiler import Floats
+from ngg_stream.graphs.normalise import MAX_CHARACTERS, NOT_WORDS, documents
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.records.types import Post
+
+_MOST_SPANS = 400  # of a field; each costs a reading of the whole post
+_MOST_TAGS = 50
+_AT_ONCE = 64
+
+
+class Span(Struct, frozen=True):
+    """`start` and `end` count code points of the field as it was given."""
+
+    field: str
+    start: int
+    end: int
+    text: str
+    weight: float
+    """Log-odds: positive if it speaks for the label."""
+
+
+class Metadatum(Struct, frozen=True):
+    field: str
+    value: str
+    weight: float
+
+
+class Explanation(Struct, frozen=True):
+    label: str
+    probability: float
+    spans: list[Span]
+    """In the order of the post: the title's, then the text's."""
+    metadata: list[Metadatum]
+
+
+def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> Explanation:
+    """Explain the score of `label`, or of the most probable one."""
+    whole = Post(text=post) if isinstance(post, str) else post
+    likely = labeller.probabilities(documents([whole]))[0, : len(labeller.labels)]
+    if label is not None and label not in labeller.labels:
+        raise UsageError(f"the model does not give the label {label!r}")
+    column = int(likely.argmax()) if label is None else labeller.labels.index(label)
+
+    spans = [(field, *span) for field in ("title", "text") for span in _spans(getattr(whole, field))]
+    metadata = [("tags", tag) for tag in list(dict.fromkeys(whole.tags))[:_MOST_TAGS]]
+    metadata += [(f, value) for f in ("user_id", "media_type") if (value := getattr(whole, f))]
+
+    def variants() -> Iterator[Post]:
+        yield whole
+        for field, start, end in spans:
+            text = getattr(whole, field)
+            yield replace(whole, **{field: text[:start] + text[end:]})
+        for field, value in metadata:
+            rest = tuple(tag for tag in whole.tags if tag != value) if field == "tags" else ""
+            yield replace(whole, **{field: rest})
+
+    odds: list[float] = []
+    remaining = variants()
+    while some := list(islice(remaining, _AT_ONCE)):
+        odds += _log_odds(labeller.scores(documents(some))[0], column, labeller.multilabel)
+    weights = (round(odds[0] - without, 4) for without in odds[1:])
+    return Explanation(
+        labeller.labels[column],
+        round(float(likely[column]), 4),
+        [Span(f, a, b, getattr(whole, f)[a:b], next(weights)) for f, a, b in spans],
+        [Metadatum(field, value, next(weights)) for field, value in metadata],
+    )
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    """Words, or in a long text short runs of them. A link or a piece of markup is one span."""
+    text = text[:MAX_CHARACTERS]
+    words = word_spans(NOT_WORDS.sub(lambda match: " " * len(match[0]), text))
+    spans = sorted(words + [match.span() for match in NOT_WORDS.finditer(text)])
+    run = len(spans) // _MOST_SPANS + 1
+    return [(spans[at][0], spans[at : at + run][-1][1]) for at in range(0, len(spans), run)]
+
+
+def _log_odds(scores: Floats, column: int, multilabel: bool) -> list[float]:
+    rivals = 0 if multilabel else np.logaddexp.reduce(np.delete(scores, column, 1), axis=1)
+    return (scores[:, column] - rivals).tolist()  # type: ignore[no-any-return]

@@ -1,0 +1,58 @@
+"""The head: a linear model over the features, and what was measured when it was trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from ngg_stream.graphs.compiler import Floats
+from ngg_stream.graphs.features import Mixture
+
+NO_LABEL = ""
+"""The class of posts to which no label applies. It comes last, and is never given out."""
+
+
+class Report(Struct, frozen=True):
+    """Quality on held-out posts, which graphs, word weights and head had all not seen."""
+
+    posts: int
+    micro_f1: float
+    macro_f1: float
+    f1: dict[str, float]
+
+
+class HeadFacts(Struct, frozen=True, kw_only=True):
+    """Everything about a head but its weights."""
+
+    number: int = 0
+    trained_at: float
+    classes: tuple[str, ...]
+    examples: tuple[int, ...]
+    """Distinct examples of each class, at training."""
+    min_examples: int
+    multilabel: bool
+    threshold: float
+    """The probability at which one of several labels is given."""
+    min_familiarity: float
+    report: Report
+    recalls: tuple[float, ...]
+    """For each class, how often its posts had a right label first."""
+    doubt: float
+    """The mean of 1 less the best label's probability."""
+
+
+@dataclass(frozen=True)
+class Head:
+    facts: HeadFacts
+    mixture: Mixture
+
+
+def probabilities(scores: Floats, multilabel: bool, axis: int = 1) -> Floats:
+    """Turn `scores` into probabilities, in place. The classes run along `axis`."""
+    if multilabel:
+        np.exp(np.clip(-scores, -60, 60, out=scores), out=scores)
+        return np.reciprocal(scores + 1, out=scores)
+    scores -= scores.max(axis, keepdims=True)
+    np.exp(np.maximum(scores, -60, out=scores), out=scores)
+    scores /= scores.sum(axis, keepdims=True)
+    return scores

@@ -1,0 +1,145 @@
+"""What the estimators take: parameters, posts and labels, as Python, NumPy or pandas holds them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, Self, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ngg_stream.errors import RecordError, UsageError
+from ngg_stream.records.decode import check_labels, content_id, post_from_mapping
+from ngg_stream.records.types import Feedback, Post
+
+Group = TypeVar("Group", bound=msgspec.Struct)
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def settings_from(estimator: Any, group: type[Group], **given: object) -> Group:
+    """Fill a group of settings from the estimator's parameters of the same names."""
+    own = {k: v for k, v in estimator.get_params().items() if k in group.__struct_fields__}
+    try:
+        plain = msgspec.to_builtins(own | given, enc_hook=lambda value: value.tolist())
+        return msgspec.convert(plain, group)
+    except (msgspec.ValidationError, AttributeError) as error:
+        raise UsageError(f"bad parameter of {type(estimator).__name__}: {error}") from None
+
+
+def as_posts(rows: Any) -> list[Post | str]:
+    """Strings, post mappings, a table of posts' fields, or a single column of text."""
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise UsageError(f"expected a list of texts or posts, and got a {type(rows).__name__}")
+    table: Any = rows
+    if len(getattr(table, "shape", ())) == 2:
+        if table.shape[1] == 1:
+            table = np.asarray(table)[:, 0]
+        elif hasattr(table, "columns"):
+            if not {"text", "title", "summary"} & set(table.columns):
+                raise UsageError("a table of posts needs a column named `text` or `title`")
+            table = table.astype(object).where(table.notna(), None).to_dict("records")
+    posts = table.tolist() if hasattr(table, "tolist") else list(table)
+    if set(map(type, posts)) <= {str, Post}:
+        return posts
+    return [_as_post(index, row) for index, row in enumerate(posts)]
+
+
+def _as_post(index: int, row: object) -> Post | str:
+    if isinstance(row, str | Post):
+        return row
+    if not isinstance(row, Mapping):
+        raise UsageError(f"post {index} is {row!r:.40}; expected a string or a mapping")
+    try:
+        return post_from_mapping(row)
+    except RecordError as error:
+        if error.reason == "empty_post" and {"text", "title", "summary"} & row.keys():
+            return ""
+        raise UsageError(f"post {index}: {error}") from None
+
+
+@dataclass(frozen=True)
+class LabelForm:
+    """How labels were given, so that predictions come back alike. Inside, labels are strings."""
+
+    layout: Literal["one", "lists", "matrix"]
+    kind: Literal["str", "int", "bool"]
+    width: int = 0
+    """Of a matrix, whose columns are the labels 0, 1, 2 and so on."""
+
+    @classmethod
+    def noted(cls, notes: dict[str, str], multilabel: bool) -> "LabelForm":
+        """The form that a model's notes give. One that no estimator taught has none."""
+        if "form" in notes:
+            return msgspec.json.decode(notes["form"], type=LabelForm)
+        return LabelForm("lists" if multilabel else "one", "str")
+
+    def notes(self) -> dict[str, str]:
+        return {"form": msgspec.json.encode(self).decode()}
+
+    def continuing(self, notes: dict[str, str], taught: bool) -> "LabelForm":
+        """The form that fits both these labels and those that a model was taught before."""
+        if not taught:
+            return self
+        before = self.noted(notes, self.layout != "one")
+        layout = self.layout if self.layout == before.layout else "lists"
+        kind = self.kind if self.kind == before.kind else "str"
+        return LabelForm(layout, kind, max(self.width, before.width))
+
+    @classmethod
+    def of(cls, labels: Any) -> tuple[Self, list[tuple[str, ...]]]:
+        """The form of `labels`, and each post's labels as strings."""
+        if labels is None:
+            raise UsageError("fitting requires y to be passed, but the target y is None")
+        labels = labels.toarray() if hasattr(labels, "toarray") else labels
+        if len(getattr(labels, "shape", ())) == 2:
+            labels = np.asarray(labels)
+            if labels.shape[1] == 1:
+                labels = labels[:, 0]
+            elif labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
+                marked = [tuple(map(str, np.flatnonzero(row))) for row in labels]
+                return cls("matrix", "int", labels.shape[1]), marked
+        rows = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+        lists = any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, rows)))
+        rows = [tuple(row) if isinstance(row, _COLLECTIONS) else (row,) for row in rows]
+        try:
+            values = {label for row in rows for label in row}
+        except TypeError:
+            raise UsageError("a label must be a string or a whole number") from None
+        names = {value: _name(value) for value in values}
+        kind: Literal["str", "int", "bool"] = "str"
+        if values and all(isinstance(value, bool | np.bool_) for value in values):
+            kind = "bool"
+        elif values and all(isinstance(value, Real) for value in values):
+            kind = "int"
+        named = {row: tuple({names[label]: None for label in row}) for row in set(rows)}
+        return cls("lists" if lists else "one", kind), [named[row] for row in rows]
+
+    def values(self, names: Iterable[str]) -> NDArray[Any]:
+        if self.kind == "str":
+            return np.array(list(names), object)
+        return np.array([n == "True" if self.kind == "bool" else int(n) for n in names])
+
+    def classes(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.arange(self.width) if self.layout == "matrix" else np.sort(values)
+
+
+def _name(label: object) -> str:
+    if isinstance(label, bool | np.bool_):
+        return str(bool(label))
+    if isinstance(label, Integral) or (isinstance(label, Real) and float(label).is_integer()):
+        return str(int(label))  # type: ignore[call-overload]
+    if not isinstance(label, str):
+        missing = label is None or (isinstance(label, float) and math.isnan(label))
+        cause = "a label is missing" if missing else f"Unknown label type: {label!r:.40}"
+        raise UsageError(f"{cause}; give a string, a whole number, or [] if none applies")
+    return check_labels(str(label))[0]
+
+
+def as_feedback(posts: list[Post | str], labels: list[tuple[str, ...]]) -> list[Feedback]:
+    if len(posts) != len(labels):
+        raise UsageError(f"there are {len(posts)} posts and {len(labels)} labels")
+    whole = [Post(text=post) if isinstance(post, str) else post for post in posts]
+    return [Feedback(p.id or content_id(p), own, p) for p, own in zip(whole, labels, strict=True)]

@@ -1,0 +1,53 @@
+"""Class graphs and a head: all that labelling needs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ngg_stream.graphs.class_graphs import ClassGraphs
+from ngg_stream.graphs.compiler import Floats
+from ngg_stream.graphs.features import Reading, score
+from ngg_stream.graphs.normalise import documents
+from ngg_stream.model.head import NO_LABEL, Head, probabilities
+from ngg_stream.model.verdicts import Verdicts
+from ngg_stream.records.types import ModelVersion, Post
+from ngg_stream.settings.model import Labelling
+
+_POSTS_AT_ONCE = 1024  # few enough that their text stays in the processor's cache
+
+
+class Labeller:
+    """Valid until its graphs next change. Any number of threads may share it."""
+
+    def __init__(self, graphs: ClassGraphs, head: Head, graphs_version: int) -> None:
+        self.graphs, self.head = graphs, head
+        facts = head.facts
+        self.version = ModelVersion(graphs_version, facts.number)
+        self.multilabel, self.head_trained_at = facts.multilabel, facts.trained_at
+        self.labels = [label for label in facts.classes if label != NO_LABEL]
+        # The head pins its classes, but one may since have lost its examples.
+        places = np.array([graphs.index.get(label, -1) for label in facts.classes])
+        self._gone = (places < 0) | (graphs.documents[0, places] < facts.min_examples)
+        self._any_gone = bool(self._gone.any())
+        self._reading = Reading(np.maximum(places, 0), not facts.multilabel)
+
+    def label(self, posts: Sequence[Post | str], settings: Labelling) -> Verdicts:
+        parts = [
+            self.scores(documents(posts[start : start + _POSTS_AT_ONCE]))
+            for start in range(0, max(len(posts), 1), _POSTS_AT_ONCE)
+        ]
+        scores, familiarity = map(np.concatenate, zip(*parts, strict=True))
+        likely = probabilities(scores, self.multilabel)
+        return Verdicts(likely, familiarity, self.labels, self.head.facts, settings, self.version)
+
+    def probabilities(self, documents: Sequence[str]) -> Floats:
+        """By document, and class of the head."""
+        return probabilities(self.scores(documents)[0], self.multilabel)
+
+    def scores(self, documents: Sequence[str]) -> tuple[Floats, Floats]:
+        """Log-odds by document and class of the head, and how familiar each text is."""
+        scores, familiarity = score(self.graphs, documents, self._reading, self.head.mixture)
+        if self._any_gone:
+            scores[:, self._gone] = -1e9
+            familiarity *= not self._gone.all()
+        return scores, familiarity

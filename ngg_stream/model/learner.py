@@ -1,0 +1,105 @@
+"""The learning loop that the estimator, `replay` and the learner service share."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self
+
+from msgspec import Struct
+
+from ngg_stream.errors import RecordError
+from ngg_stream.graphs.class_graphs import Item
+from ngg_stream.model.intake import edits_for
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.memory import Arrival, Edit, Mark
+from ngg_stream.model.retraining import Retraining
+from ngg_stream.model.schedule import cause_to_retrain
+from ngg_stream.model.state import Serving, State, Version
+from ngg_stream.model.versions import prune
+from ngg_stream.records.types import Feedback
+from ngg_stream.settings.model import Learning, Recipe
+
+
+class Step(Struct):
+    """What one batch changed: enough for a replica, or a learner that restarts, to follow."""
+
+    edits: list[Edit]
+    gone: list[Item]
+    new: list[Item]
+
+
+class Learner:
+    """Use from one thread. Only `Retraining.run` may go on beside it."""
+
+    def __init__(self, state: State, settings: Learning) -> None:
+        self.state, self.settings = state, settings
+        self.steps: list[Step] | None = None
+        """Set it to a list, and each step is appended, for the caller to store and clear."""
+
+    @classmethod
+    def new(cls, recipe: Recipe, settings: Learning) -> Self:
+        return cls(State(Serving.empty(recipe)), settings)
+
+    @property
+    def labeller(self) -> Labeller | None:
+        return self.state.serving.labeller()
+
+    def learn(
+        self, feedback: Sequence[Feedback], arrivals: Sequence[Arrival] | None = None
+    ) -> list[tuple[int, RecordError]]:
+        """Take feedback in order. Returns the index and the error of each piece that is refused."""
+        memory, history = self.state.memory, self.state.history
+        arrivals = arrivals or [Arrival(time.time_ns() // 1_000_000)] * len(feedback)
+        rejected: list[tuple[int, RecordError]] = []
+        applied: list[Edit] = []
+        erasures = [each for each in history.erasures if each.lies_ahead_of(history.position)]
+        for index, (piece, came) in enumerate(zip(feedback, arrivals, strict=True)):
+            try:
+                edits = edits_for(piece, came, memory, history, erasures)
+            except RecordError as error:
+                rejected.append((index, RecordError(error.reason, error.detail)))
+                continue
+            applied += self._edit(edits)
+        self._merge(applied)
+        return rejected
+
+    def apply(self, edits: Iterable[Edit]) -> None:
+        self._merge(self._edit(edits))
+
+    def next_retraining(self, *, seconds_since: float = 0, quiet: bool = False) -> Retraining | None:
+        """The retraining that is due, if one is: `run` it, then `conclude` it."""
+        cause = cause_to_retrain(self.state, self.settings, seconds_since=seconds_since, quiet=quiet)
+        return Retraining(self.state, self.settings, cause, contested=True) if cause else None
+
+    def conclude(self, retraining: Retraining) -> Version | None:
+        if retraining.head is None:
+            return None
+        version = retraining.conclude(self.state, retraining.head)
+        prune(self.state)
+        return version
+
+    def retrain(
+        self, progress: Callable[[float], None] | None = None, cause: str = "training"
+    ) -> None:
+        """Train a head now, and serve it. Raises a UsageError if there are too few examples."""
+        self._complete(Retraining(self.state, self.settings, cause, contested=False), progress)
+
+    def retrain_if_due(self) -> None:
+        if retraining := self.next_retraining():
+            self._complete(retraining, None)
+
+    def _complete(self, retraining: Retraining, progress: Callable[[float], None] | None) -> None:
+        retraining.run(progress or (lambda _: None))
+        self.conclude(retraining)
+
+    def _edit(self, edits: Iterable[Edit]) -> list[Edit]:
+        memory, done = self.state.memory, list(edits)
+        for edit in done:
+            self.state.history.changes += not isinstance(edit, Mark)
+            memory.apply(edit)
+        return done
+
+    def _merge(self, edits: list[Edit]) -> None:
+        gone, new = self.state.memory.take_difference()
+        self.state.serving.follow(gone, new)
+        if self.steps is not None and edits:
+            self.steps.append(Step(edits, gone, new))

@@ -1,0 +1,97 @@
+"""Which features the head reads, and how text and metadata are weighed against each other."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngg_stream.graphs import features as kinds
+from ngg_stream.graphs.compiler import Floats
+from ngg_stream.graphs.edges import TAGS, TEXT_CHANNELS, USER, WORD_PAIRS
+from ngg_stream.graphs.features import PLAIN, STANDARD, Mixture, views
+from ngg_stream.graphs.lanes import LANES
+from ngg_stream.model.head import probabilities
+from ngg_stream.model.regression import fit_linear
+
+_OF_TEXT = [
+    *(kinds.CONTAINMENT, kinds.NORMALIZED_VALUE),
+    *(kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST),
+]
+_OF_METADATA = [kinds.CONTAINMENT, kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST]
+_EXPECTED_WEIGHT = 0.3
+_METADATA_SCALE = 0.1
+_SHARE_MISSING, _SHARE_MISLEADING = 0.05, 0.02
+
+
+class Columns:
+    """The features that have a weight. Those of the text come first."""
+
+    def __init__(self, multilabel: bool, channels: int) -> None:
+        self.multilabel, self.channels = multilabel, channels
+        used = np.zeros((channels, views(not multilabel), LANES), bool)
+        used[:TEXT_CHANNELS, :, _OF_TEXT] = True
+        used[WORD_PAIRS, :, kinds.MARGIN] = True
+        # A standard score would make much of a value that says little, such as a constant one.
+        used[TEXT_CHANNELS:, PLAIN, _OF_METADATA] = True
+        self.shape, self.flat = used.shape, np.flatnonzero(used)
+        self.channel, self.view, self.lane = np.nonzero(used)
+        self.of_text = int(used[:TEXT_CHANNELS].sum())
+
+
+def fit_mixture(
+    features: Floats, targets: Floats, rows: NDArray[np.bool_], columns: Columns
+) -> Mixture:
+    """Fit to these `rows` of `features` and `targets`, which are indexed by class first.
+
+    A post without known metadata gets a head that was fitted to the text alone, so that it
+    loses nothing to the metadata of others.
+    """
+    classes = len(features)
+    targets = targets.compress(rows, axis=1)
+    if not columns.multilabel:
+        targets /= targets.sum(0)
+    weights = np.zeros((2, classes, np.prod(columns.shape)), np.float32)
+    biases = np.zeros((2, classes), np.float32)
+    evident = (columns.view == STANDARD) & (columns.lane >= kinds.EVIDENCE)
+    expected = (evident * _EXPECTED_WEIGHT).astype(np.float32)
+
+    for part, width in enumerate(dict.fromkeys([columns.of_text, len(columns.flat)])):
+        fitted = expected[:width]
+        if rows.any():
+            own = features[:, :, :width].compress(rows, axis=1)
+            if part:
+                _unsettle_metadata(own, columns)
+            scales = _scales(own, columns)
+            fitted, biases[part] = fit_linear(own, targets, fitted, scales, columns.multilabel)
+        weights[part][:, columns.flat[:width]] = fitted
+    return Mixture(weights.reshape(2, classes, *columns.shape), biases)
+
+
+def apply_mixture(mixture: Mixture, features: Floats, columns: Columns) -> Floats:
+    """Probabilities, by post and class, from features that are already read."""
+    weights = mixture.weights.reshape(2, len(features), -1)[:, :, columns.flat]
+    both = features @ weights.transpose(1, 2, 0) + mixture.biases.T[:, None]
+    with_metadata = features[:, :, columns.of_text :].any(axis=(0, 2))
+    scores = np.where(with_metadata, both[:, :, 1], both[:, :, 0])
+    return probabilities(np.ascontiguousarray(scores.T), columns.multilabel)
+
+
+def _scales(features: Floats, columns: Columns) -> Floats:
+    flat = features.reshape(-1, features.shape[2])
+    scales = np.sqrt(np.einsum("ij,ij->j", flat, flat) / len(flat)) + np.float32(1e-4)
+    scales[columns.view[: len(scales)] == STANDARD] = 1
+    scales[columns.of_text :] = np.maximum(scales[columns.of_text :], _METADATA_SCALE)
+    return scales  # type: ignore[no-any-return]
+
+
+def _unsettle_metadata(features: Floats, columns: Columns) -> None:
+    """Blank some posts' metadata, and give others a stranger's.
+
+    Users who never stray from their topic would otherwise teach the head to ignore the text.
+    """
+    random = np.random.default_rng(0)
+    posts = features.shape[1]
+    by_user = slice(int(np.searchsorted(columns.channel, USER)), None)
+    by_post = slice(int(np.searchsorted(columns.channel, TAGS)), by_user.start)
+    for group in (by_post, by_user):
+        misled = np.flatnonzero(random.random(posts) < _SHARE_MISLEADING)
+        features[:, misled, group] = features[:, random.integers(posts, size=len(misled)), group]
+        features[:, random.random(posts) < _SHARE_MISSING, group] = 0

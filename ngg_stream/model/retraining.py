@@ -1,0 +1,128 @@
+"""One retraining: it works on a copy of the graphs, so that learning can go on beside it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from ngg_stream.graphs.class_graphs import Item
+from ngg_stream.model.head import Head
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.measures import Marks, chosen
+from ngg_stream.model.memory import Remembered, items_of
+from ngg_stream.model.sections import head_bytes
+from ngg_stream.model.state import State, Version, pack_serials
+from ngg_stream.settings.model import Learning
+
+_LEAST_CONTESTED, _MOST_CONTESTED = 30, 400
+_CLEARLY_WORSE_BY = 0.02
+_STANDARD_ERRORS = 2.5
+
+
+class Retraining:
+    """Make it and `conclude` it in the learner's thread; `run` it in any."""
+
+    def __init__(self, state: State, settings: Learning, cause: str, *, contested: bool) -> None:
+        """If `contested`, the new head must not do clearly worse than the serving one."""
+        self.cause, self.contested = cause, contested
+        self.graphs = state.serving.graphs.copy()
+        self.posts = list(state.memory.posts.values())
+        self.horizon = state.memory.next_serial
+        self.changes = state.history.changes
+        self.items: set[Item] = set(state.memory.items)
+        self.left_out: list[Remembered] = []
+        """Posts to train without: set it before `run`."""
+        self.head: Head | None = None
+        self._settings = settings
+        self._position, self._aliases = state.history.position, dict(state.history.aliases)
+        self._rival = state.serving.head if contested else None
+        serving = state.serving_version()
+        self._rival_horizon = serving.horizon if serving else self.horizon
+        self._held_out: list[Remembered] = []
+        self._scores: tuple[float, float] | None = None
+        self._clearly_worse = False
+
+    def run(self, progress: Callable[[float], None]) -> None:
+        """Raises a UsageError if there are too few examples."""
+        from ngg_stream.model.training import train  # classifiers do without SciPy
+
+        if self.left_out:
+            serials = {post.serial for post in self.left_out}
+            self.posts = [post for post in self.posts if post.serial not in serials]
+            self.follow(items_of(self.posts))
+        contest = self._posts_that_neither_saw()
+        texts = {post.text for post in contest}
+        self._held_out = [post for post in self.posts if post.text in texts]
+        items = items_of(self._held_out)
+        self.graphs.unmerge(items)
+        before = self._outcomes(self._rival, contest) if self._rival and contest else None
+        rest = [post for post in self.posts if post.text not in texts]
+        self.head = train(self.graphs, rest, self._settings, progress)
+        if before is not None:
+            self._compare(self._outcomes(self.head, contest), before)
+        self.graphs.merge(items)
+
+    def follow(self, items: set[Item]) -> None:
+        """Make the copy of the graphs hold just `items`."""
+        self.graphs.merge(items - self.items)
+        self.graphs.unmerge(self.items - items)
+        self.items = items
+
+    def conclude(self, state: State, head: Head) -> Version:
+        """Record the outcome, and unless it lost the contest, serve `head`, which `run` made."""
+        history, serving = state.history, state.serving
+        history.last_number += 1
+        history.changes -= self.changes
+        head = Head(replace(head.facts, number=history.last_number), head.mixture)
+        if not self._clearly_worse:
+            self.follow(set(state.memory.items))
+            serving.graphs, serving.head = self.graphs, head
+            serving.graphs_version += 1
+        weights, biases = head_bytes(head)
+        version = Version(
+            facts=head.facts, weights=weights, biases=biases, recipe=serving.recipe,
+            serials=pack_serials(self.posts), posts=len(self.posts), horizon=self.horizon,
+            held_out=pack_serials(self._held_out), aliases=self._aliases, position=self._position,
+            cause=self.cause, rival_micro_f1=self._scores, promoted=not self._clearly_worse,
+        )
+        history.versions.append(version)
+        return version
+
+    def _posts_that_neither_saw(self) -> list[Remembered]:
+        """A few of those whose text came after the serving head, of labels that can spare them."""
+        if self._rival is None:
+            return []
+        seen = {post.text for post in self.posts if post.moment < self._rival_horizon}
+        fresh = list({post.text: post for post in self.posts if post.text not in seen}.values())
+        spare = Counter({label: count // 20 for label, count in self.graphs.examples().items()})
+        contest = []
+        for post in fresh[:: max(math.ceil(len(fresh) / _MOST_CONTESTED), 3)]:
+            if all(spare[label] > 0 for label in post.classes):
+                spare.subtract(post.classes)
+                contest.append(post)
+        return contest if len(contest) >= _LEAST_CONTESTED else []
+
+    def _outcomes(self, head: Head, posts: list[Remembered]) -> np.ndarray:
+        """For each post: twice the right labels, and the labels given plus those due."""
+        likely = Labeller(self.graphs, head, 0).probabilities([p.text + p.metadata for p in posts])
+        given = chosen(likely, head.facts.threshold)
+        due = truth(posts, head.facts.classes)
+        sizes = given.sum(1) + [len(post.classes) for post in posts]
+        return np.stack([2 * (given & due).sum(1), sizes])
+
+    def _compare(self, after: np.ndarray, before: np.ndarray) -> None:
+        self._scores = float(after[0].sum() / after[1].sum()), float(before[0].sum() / before[1].sum())
+        gains = after[0] / after[1] - before[0] / before[1]
+        doubt = _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains))
+        self._clearly_worse = bool(-gains.mean() > max(_CLEARLY_WORSE_BY, doubt))
+
+
+def truth(posts: list[Remembered], classes: tuple[str, ...]) -> Marks:
+    """By post and class."""
+    place = {label: at for at, label in enumerate(classes)}
+    marks = np.zeros((len(posts), len(classes)), bool)
+    for at, post in enumerate(posts):
+        marks[at, [place[label] for label in post.classes if label in place]] = True
+    return marks

@@ -1,0 +1,177 @@
+"""The stored form of a model, the same in a file and in Redis.
+
+A model is a *serving* section, then, if it can go on learning, a *learning* section. Each is a
+header (magic, format version, length, CRC-32) and a MessagePack body. Arrays are little-endian.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from ngg_stream.errors import UsageError
+from ngg_stream.graphs.class_graphs import ClassGraphs
+from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS
+from ngg_stream.graphs.features import Mixture, views
+from ngg_stream.graphs.lanes import LANES
+from ngg_stream.graphs.table import Rows
+from ngg_stream.model.head import NO_LABEL, Head, HeadFacts
+from ngg_stream.model.memory import Arrival, Memory, Remembered
+from ngg_stream.model.state import History, Serving, State, shape_of
+from ngg_stream.settings.model import Recipe
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"\x89NGG\r\n\x1a\n"
+HEADER = struct.Struct("<8sIQI")
+
+Body = TypeVar("Body")
+Bytes = bytes | bytearray | memoryview
+
+
+class _ServingBody(Struct):
+    recipe: Recipe
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    graphs_version: int
+    notes: dict[str, str]
+    labels: list[str]
+    documents: memoryview
+    word_biases: memoryview
+    edges: memoryview
+    lengths: memoryview
+    entries: memoryview
+    head: HeadFacts | None
+    weights: bytes
+    biases: bytes
+
+
+class _LearningBody(Struct):
+    history: History
+    next_serial: int
+    posts: list[Remembered]
+    retired: list[Remembered]
+    marks: dict[str, Arrival]
+
+
+def encode_serving(serving: Serving) -> bytearray:
+    graphs, head = serving.graphs, serving.head
+    arrays = [graphs.documents, graphs.biases, *graphs.rows()]
+    documents, word_biases, edges, lengths, entries = (a.ravel().data.cast("B") for a in arrays)
+    weights, biases = head_bytes(head) if head else (b"", b"")
+    body = _ServingBody(
+        recipe=serving.recipe, seed=graphs.shape.seed, graphs_version=serving.graphs_version,
+        notes=serving.notes, labels=graphs.labels, documents=documents, word_biases=word_biases,
+        edges=edges, lengths=lengths, entries=entries, head=head.facts if head else None,
+        weights=weights, biases=biases,
+    )
+    return _seal(body)
+
+
+def encode_learning(state: State) -> bytearray:
+    memory = state.memory
+    posts, retired = list(memory.posts.values()), memory.all_retired()
+    return _seal(_LearningBody(state.history, memory.next_serial, posts, retired, memory.marks))
+
+
+def decode_serving(section: Bytes, name: str) -> Serving:
+    """Raises a UsageError that names `name` unless the section is whole and sound."""
+    with _refusing(name):
+        body = _unseal(section, _ServingBody, name)
+        rows = Rows(_array(body.edges, "<i8"), _array(body.lengths, "<u2"), _array(body.entries, "<i8"))
+        documents = _array(body.documents, "<i8").reshape(2, len(body.labels))
+        shape, biases = shape_of(body.recipe, body.seed), _array(body.word_biases, "<f4")
+        graphs = ClassGraphs.from_rows(shape, body.labels, documents, biases, rows)
+        head = head_from(body.head, body.weights, body.biases) if body.head else None
+        if (head and not graphs.labels) or not np.isfinite(biases).all():
+            raise ValueError("the graphs do not fit the head")
+        return Serving(body.recipe, graphs, head, body.graphs_version, body.notes)
+
+
+def decode_state(serving: Serving, section: Bytes, name: str) -> State:
+    with _refusing(name):
+        body = _unseal(section, _LearningBody, name)
+        memory = Memory()
+        memory.replace(body.posts)
+        memory.keep_retired(body.retired)
+        memory.next_serial, memory.marks = body.next_serial, body.marks
+        _, items = memory.take_difference()
+        labels = {label for _, _, label in items}
+        if len(items) != serving.graphs.documents.sum() or labels != set(serving.graphs.examples()):
+            raise ValueError("the graphs are not those of the remembered posts")
+        return State(serving, memory, body.history)
+
+
+def section_length(header: Bytes, name: str) -> int:
+    """Of the whole section that starts with `header`."""
+    if bytes(header[: len(_MAGIC)]) != _MAGIC:
+        raise UsageError(f"{name} is not an ngg-stream model")
+    with _refusing(name):
+        _, version, length, _ = HEADER.unpack_from(header)
+    if version != FORMAT_VERSION:
+        raise UsageError(
+            f"{name} has format version {version}, and this release reads {FORMAT_VERSION}"
+        )
+    return HEADER.size + int(length)
+
+
+def check(section: Bytes, name: str) -> None:
+    if section_length(section, name) != len(section):
+        raise UsageError(f"{name} is corrupt: it is cut short, or has grown")
+    if zlib.crc32(memoryview(section)[HEADER.size :]) != HEADER.unpack_from(section)[3]:
+        raise UsageError(f"{name} is corrupt: its checksum does not match")
+
+
+def head_bytes(head: Head) -> tuple[bytes, bytes]:
+    return zlib.compress(head.mixture.weights.tobytes(), 1), head.mixture.biases.tobytes()
+
+
+def head_from(facts: HeadFacts, weights: bytes, biases: bytes) -> Head:
+    """Kernels check no bounds, so every size is checked here."""
+    classes = len(facts.classes)
+    shape = (2, classes, -1, views(not facts.multilabel), LANES)
+    most = 4 * 2 * classes * ALL_CHANNELS * shape[3] * LANES
+    mixture = Mixture(
+        _array(zlib.decompressobj().decompress(weights, most + 1), "<f4").reshape(shape).copy(),
+        _array(biases, "<f4").reshape(2, classes).copy(),
+    )
+    if not (
+        mixture.weights.shape[2] in (TEXT_CHANNELS, ALL_CHANNELS)
+        and 2 <= classes == len(set(facts.classes)) == len(facts.examples) == len(facts.recalls)
+        and NO_LABEL not in facts.classes[:-1]
+        and all(np.isfinite(array).all() for array in mixture)
+    ):
+        raise ValueError("the head's parts do not fit together")
+    return Head(facts, mixture)
+
+
+def _seal(body: Struct) -> bytearray:
+    section = bytearray(HEADER.size)
+    msgspec.msgpack.Encoder().encode_into(body, section, HEADER.size)
+    checksum = zlib.crc32(memoryview(section)[HEADER.size :])
+    HEADER.pack_into(section, 0, _MAGIC, FORMAT_VERSION, len(section) - HEADER.size, checksum)
+    return section
+
+
+def _unseal(section: Bytes, kind: type[Body], name: str) -> Body:
+    check(section, name)
+    return msgspec.msgpack.decode(memoryview(section)[HEADER.size :], type=kind)
+
+
+def _array(data: Bytes, kind: str) -> NDArray[Any]:
+    return np.require(np.frombuffer(data, kind), requirements="A")
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except (ValueError, RecursionError, struct.error, zlib.error, msgspec.MsgspecError) as error:
+        raise UsageError(f"{name} is corrupt: {error}") from None

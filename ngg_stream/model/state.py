@@ -1,0 +1,148 @@
+"""All that a learner knows."""
+
+import secrets
+import zlib
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from ngg_stream.graphs.class_graphs import ClassGraphs, Item
+from ngg_stream.graphs.edges import CHANNELS, Shape
+from ngg_stream.model.head import Head, HeadFacts
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.memory import Memory, Remembered
+from ngg_stream.settings.model import Learning, Recipe
+
+
+class Position(Struct, frozen=True):
+    """How far the topics have been read."""
+
+    topic_id: str = ""
+    feedback: dict[int, int] = {}
+    """The next offset of each partition."""
+    control: int = 0
+
+    def is_behind(self, other: "Position") -> bool:
+        """Never, if the two are of different topics."""
+        short = any(self.feedback.get(p, 0) < at for p, at in other.feedback.items())
+        return self.topic_id == other.topic_id and (short or self.control < other.control)
+
+
+class Erasure(Struct, frozen=True, omit_defaults=True):
+    """Posts to forget, among the feedback that had arrived when it was asked for."""
+
+    before: dict[int, int]
+    """The feedback topic's end offsets at that time."""
+    topic_id: str = ""
+    ids: frozenset[str] = frozenset()
+    users: frozenset[str] = frozenset()
+    period: tuple[int, int] | None = None
+    """Milliseconds since the epoch: from, and up to but not including."""
+
+    def lies_ahead_of(self, position: Position) -> bool:
+        """Whether some feedback that it covers has yet to be read."""
+        return position.is_behind(Position(self.topic_id, self.before))
+
+
+class Version(Struct, frozen=True, kw_only=True):
+    """A head and the posts behind it. Its graphs and word weights follow from those."""
+
+    facts: HeadFacts
+    weights: bytes
+    biases: bytes
+    recipe: Recipe
+    serials: bytes
+    posts: int
+    horizon: int
+    """The word weights were fitted to the posts whose moment is earlier, less those `held_out`."""
+    held_out: bytes
+    aliases: dict[str, str | None]
+    position: Position
+    cause: str
+    rival_micro_f1: tuple[float, float] | None = None
+    """This head's and the one then serving, on the posts `held_out`."""
+    promoted: bool = True
+
+    @property
+    def number(self) -> int:
+        return self.facts.number
+
+    @property
+    def size(self) -> int:
+        return len(self.weights) + len(self.serials) + 200 * len(self.facts.classes)
+
+
+def pack_serials(posts: list[Remembered]) -> bytes:
+    """Mostly consecutive numbers, so their differences compress to almost nothing."""
+    serials = np.array([post.serial for post in posts], "<i8")
+    return zlib.compress(np.diff(serials, prepend=0).tobytes(), 1)
+
+
+def unpack_serials(packed: bytes) -> list[int]:
+    return np.frombuffer(zlib.decompress(packed), "<i8").cumsum().tolist()  # type: ignore[no-any-return]
+
+
+def shape_of(recipe: Recipe, seed: int) -> Shape:
+    channels = sum(1 << at for at, name in enumerate(CHANNELS) if name not in recipe.without)
+    max_n = recipe.max_n or recipe.n
+    return Shape(seed, recipe.n, max_n, recipe.window, recipe.character_limit, channels)
+
+
+@dataclass
+class Serving:
+    """The part of a model that labels."""
+
+    recipe: Recipe
+    graphs: ClassGraphs
+    head: Head | None = None
+    graphs_version: int = 0
+    notes: dict[str, str] = field(default_factory=dict)
+    """What an estimator needs to answer in the form in which it was taught."""
+
+    @classmethod
+    def empty(cls, recipe: Recipe, seed: int | None = None) -> Self:
+        # A secret seed keeps anyone from crafting posts whose edges collide.
+        seed = secrets.randbits(63) if seed is None else seed
+        return cls(recipe, ClassGraphs(shape_of(recipe, seed)))
+
+    def follow(self, gone: list[Item], new: list[Item]) -> None:
+        if gone or new:
+            self.graphs.merge(new)  # first, so that an edge in both keeps its word weight
+            self.graphs.unmerge(gone)
+            self.graphs_version += 1
+
+    def labeller(self) -> Labeller | None:
+        return Labeller(self.graphs, self.head, self.graphs_version) if self.head else None
+
+
+class History(Struct):
+    """What a learner keeps beside the posts."""
+
+    position: Position = Position()
+    versions: list[Version] = []
+    last_number: int = 0
+    changes: int = 0
+    """Posts learned or dropped since the last retraining."""
+    aliases: dict[str, str | None] = {}
+    """Labels that were renamed or merged, with what they became; None if retired."""
+    erasures: list[Erasure] = []
+    drift_events: int = 0
+    settings: Learning = Learning()
+    """The last learner's, for an operator's command that finds none running."""
+
+
+@dataclass
+class State:
+    serving: Serving
+    memory: Memory = field(default_factory=Memory)
+    history: History = field(default_factory=History)
+
+    def update_graphs(self) -> None:
+        """Bring the graphs into line with the memory."""
+        self.serving.follow(*self.memory.take_difference())
+
+    def serving_version(self) -> Version | None:
+        number = self.serving.head.facts.number if self.serving.head else None
+        return next((v for v in self.history.versions if v.number == number), None)

@@ -1,0 +1,115 @@
+"""From probabilities to the labels that are given out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngg_stream.graphs.compiler import Floats, Ints
+from ngg_stream.model.head import HeadFacts
+from ngg_stream.model.measures import Marks, chosen
+from ngg_stream.records.types import LabelRecord, ModelVersion, Source
+from ngg_stream.settings.model import Labelling
+
+NO_EVIDENCE, LOW_CONFIDENCE = "no_evidence", "low_confidence"
+_REASONS = np.array([None, NO_EVIDENCE, LOW_CONFIDENCE], object)
+_SCORES_SHOWN = 5
+
+
+class Verdicts:
+    """The answers for a batch of posts. Each form of them is worked out when it is asked for."""
+
+    def __init__(
+        self,
+        by_class: Floats,
+        familiarity: Floats,
+        labels: list[str],
+        facts: HeadFacts,
+        settings: Labelling,
+        version: ModelVersion,
+    ) -> None:
+        self.labels = labels
+        self.by_class = by_class
+        """As `probabilities`, followed by that of no label if the model has learned it."""
+        self.probabilities = by_class[:, : len(labels)]
+        self._familiarity, self._facts = familiarity, facts
+        self._settings, self._version = settings, version
+
+    @cached_property
+    def wanted(self) -> Marks:
+        """By post and label: those that would be given if the model never abstained."""
+        facts, own = self._facts, self._settings.thresholds
+        marks = chosen(self.by_class, facts.threshold)
+        count = len(self.labels)
+        if marks.shape[1] > count:
+            marks[self.by_class.argmax(1) == count] = False
+        if own and facts.multilabel:
+            for at, label in enumerate(self.labels):
+                if label in own:
+                    marks[:, at] = self.probabilities[:, at] >= own[label]
+        return marks[:, :count]
+
+    def given(self) -> list[list[str]]:
+        """Each post's labels, best first."""
+        return self.named(self._marks)
+
+    def named(self, marks: Marks, names: NDArray[Any] | None = None) -> list[list[Any]]:
+        """The marked labels of each post, best first, or what stands for them in `names`."""
+        posts, places = np.nonzero(marks)
+        names = np.array(self.labels, object) if names is None else names
+        counts = np.bincount(posts, minlength=len(marks))
+        if (counts == 1).all():
+            return names[places, None].tolist()  # type: ignore[no-any-return]
+        flat = names[places[np.lexsort((-self.probabilities[posts, places], posts))]].tolist()
+        ends = np.cumsum(counts).tolist()
+        return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def records(
+        self, ids: Sequence[str], sources: Sequence[Source] | None = None
+    ) -> list[LabelRecord]:
+        given = self.given()
+        best = np.argsort(-self.probabilities, axis=1)[:, :_SCORES_SHOWN]
+        names = np.array(self.labels, object)[best].ravel().tolist()
+        values = _shown(np.take_along_axis(self.probabilities, best, 1).ravel())
+        pairs = zip(names, values, strict=True)
+        scores = list(map(dict, zip(*[pairs] * best.shape[1], strict=True)))
+        if self._facts.multilabel:
+            unshown = self._marks.copy()
+            np.put_along_axis(unshown, best, False, 1)
+            for post, at in zip(*np.nonzero(unshown), strict=True):
+                scores[post][self.labels[at]] = _shown(self.probabilities[post, at : at + 1])[0]
+        reasons = _REASONS[self._reasons].tolist()
+        origins = repeat(None) if sources is None else sources
+        return list(map(LabelRecord, ids, given, scores, repeat(self._version), origins, reasons))
+
+    def label_counts(self) -> dict[str, int]:
+        counts = zip(self.labels, self._marks.sum(0).tolist(), strict=True)
+        return {label: count for label, count in counts if count}
+
+    def reason_counts(self) -> dict[str, int]:
+        counts = zip(_REASONS, np.bincount(self._reasons).tolist(), strict=False)
+        return {reason: count for reason, count in counts if reason and count}
+
+    @cached_property
+    def _reasons(self) -> Ints:
+        """Indices into _REASONS."""
+        settings, reasons = self._settings, np.zeros(len(self.by_class), np.int64)
+        if settings.min_confidence or settings.thresholds:
+            needed = np.full(self.by_class.shape[1], settings.min_confidence)
+            if not self._facts.multilabel:
+                own = [settings.thresholds.get(k, settings.min_confidence) for k in self.labels]
+                needed[: len(own)] = own
+            reasons[self.by_class.max(1) < needed[self.by_class.argmax(1)]] = 2
+        reasons[self._familiarity < max(self._facts.min_familiarity, 1e-6)] = 1
+        return reasons
+
+    @cached_property
+    def _marks(self) -> Marks:
+        return self.wanted & (self._reasons == 0)[:, None]  # type: ignore[no-any-return]
+
+
+def _shown(probabilities: Floats) -> list[float]:
+    return probabilities.astype(float).round(4).tolist()  # type: ignore[no-any-return]

@@ -1,0 +1,76 @@
+"""Kept versions: pinning the model as it is, going back to one, and letting old ones go."""
+
+from msgspec.structs import replace
+
+from ngg_stream.errors import UsageError
+from ngg_stream.model.examples import distinct
+from ngg_stream.model.holdout import fit_weights
+from ngg_stream.model.memory import Remembered, items_of
+from ngg_stream.model.sections import head_from
+from ngg_stream.model.state import Serving, State, Version, pack_serials, unpack_serials
+
+MOST_VERSIONS = 20
+
+
+def pin(state: State, cause: str) -> Version | None:
+    """Keep the serving head, with the posts remembered now, as a new version."""
+    if (serving := state.serving_version()) is None:
+        return None
+    history, posts = state.history, list(state.memory.posts.values())
+    history.last_number += 1
+    version = replace(
+        serving, facts=replace(serving.facts, number=history.last_number), cause=cause,
+        serials=pack_serials(posts), posts=len(posts), aliases=dict(history.aliases),
+        position=history.position, rival_micro_f1=None,
+    )
+    history.versions.append(version)
+    return version
+
+
+def prune(state: State, most: int = MOST_VERSIONS) -> None:
+    """Keep the latest versions and the serving one, and only the retired posts that they need."""
+    history, serving = state.history, state.serving_version()
+    first = len(history.versions) - most
+    history.versions = [v for at, v in enumerate(history.versions) if at >= first or v is serving]
+    if retired := state.memory.all_retired():
+        unused = {post.serial for post in retired}
+        for version in history.versions:
+            unused.difference_update(unpack_serials(version.serials))
+        state.memory.keep_retired(post for post in retired if post.serial not in unused)
+
+
+def roll_back(state: State, number: int) -> None:
+    """Serve a kept version's head, with its posts less those withdrawn or erased since."""
+    version = find(state, number)
+    pin(state, "before a rollback")
+    posts = restore_posts(state, version)
+    held_out = set(unpack_serials(version.held_out))
+    trained = [p for p in posts if p.moment < version.horizon and p.serial not in held_out]
+
+    # The word weights are fitted as they first were, so they come out the same.
+    serving = Serving.empty(version.recipe, state.serving.graphs.shape.seed)
+    items = items_of(trained)
+    serving.graphs.merge(items)
+    fit_weights(serving.graphs, distinct(trained))
+    serving.graphs.merge(state.memory.items.keys() - items)
+    serving.head = head_from(version.facts, version.weights, version.biases) if posts else None
+    serving.graphs_version = state.serving.graphs_version + 1
+    state.serving, state.history.changes = serving, 0
+
+
+def find(state: State, number: int) -> Version:
+    for version in state.history.versions:
+        if version.number == number:
+            return version
+    raise UsageError(f"version {number} is not kept; see `ngg-stream models`")
+
+
+def restore_posts(state: State, version: Version) -> list[Remembered]:
+    """Make the memory that of `version`. The caller sees to the graphs."""
+    memory = state.memory
+    stored = {post.serial: post for post in (*memory.posts.values(), *memory.all_retired())}
+    posts = [stored[serial] for serial in unpack_serials(version.serials) if serial in stored]
+    memory.replace(posts)
+    memory.take_difference()
+    state.history.aliases = dict(version.aliases)
+    return posts

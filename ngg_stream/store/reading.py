@@ -1,0 +1,109 @@
+"""Reading the snapshot and following the log."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from ngg_stream.errors import UnavailableError, UsageError
+from ngg_stream.model import files
+from ngg_stream.model.learner import Learner
+from ngg_stream.model.memory import Edit
+from ngg_stream.model.state import State
+from ngg_stream.settings.model import Learning
+from ngg_stream.store import chunks
+from ngg_stream.store.connection import Client, attempting
+from ngg_stream.store.layout import SECTIONS, GraphSteps, Keys
+from ngg_stream.store.status import Tip, read_tip
+
+_ENTRIES_AT_ONCE = 16
+_ATTEMPTS = 5
+
+_graph_steps = msgspec.msgpack.Decoder(GraphSteps)
+_edits = msgspec.msgpack.Decoder(list[list[Edit]])
+
+
+class Entry(NamedTuple):
+    sequence: int
+    stamp: str
+    previous: str
+    graphs: GraphSteps
+    edits: bytes
+    """For each step, what it did to the memory. Empty in the entry of a snapshot."""
+
+
+class OvertakenError(UnavailableError):
+    """A newer snapshot, or another history, has replaced what was being read."""
+
+
+def entries_after(client: Client, keys: Keys, sequence: int, wait_ms: int | None) -> list[Entry]:
+    with attempting("read Redis"):
+        reply = client.xread({keys.log: f"{sequence}-0"}, _ENTRIES_AT_ONCE, wait_ms)
+    return [_entry(keys, entry_id, fields) for _, found in reply for entry_id, fields in found]
+
+
+def _entry(keys: Keys, entry_id: bytes, fields: dict[bytes, bytes]) -> Entry:
+    graphs, edits = fields.get(b"graphs", b""), fields.get(b"edits", b"")
+    if fields.get(b"checksum") != b"%d" % zlib.crc32(edits, zlib.crc32(graphs)):
+        raise UsageError(
+            f"entry {entry_id.decode()} of {keys.log} in Redis is corrupt: "
+            "its checksum does not match"
+        )
+    stamp, previous = fields[b"stamp"].decode(), fields[b"previous"].decode()
+    return Entry(int(entry_id.split(b"-")[0]), stamp, previous, _graph_steps.decode(graphs), edits)
+
+
+def log_up_to(client: Client, keys: Keys, tip: Tip) -> Iterator[Entry]:
+    """From the entry of the tip's snapshot to the tip."""
+    last: Entry | None = None
+    while last is None or last.stamp != tip.stamp:
+        entries = entries_after(client, keys, last.sequence if last else 0, None)
+        if not entries:
+            raise _missing(client, keys, tip, keys.log)
+        for entry in entries:
+            if entry.previous != last.stamp if last else entry.stamp != tip.snapshot:
+                raise _missing(client, keys, tip, keys.log)
+            yield (last := entry)
+            if entry.stamp == tip.stamp:
+                return
+
+
+def snapshot_sections(
+    client: Client, keys: Keys, tip: Tip, names: Sequence[str]
+) -> list[bytearray]:
+    key, found = keys.snapshot(tip.snapshot), []
+    for name in names:
+        with attempting("read Redis"):
+            section = chunks.get(client, key, name)
+        if section is None:
+            raise _missing(client, keys, tip, key)
+        found.append(section)
+    return found
+
+
+def _missing(client: Client, keys: Keys, tip: Tip, key: str) -> Exception:
+    now = read_tip(client, keys)
+    if now and now.snapshot == tip.snapshot and now.sequence >= tip.sequence:
+        return UsageError(f"{key} in Redis is corrupt: part of it is missing")
+    return OvertakenError("the model in Redis changed while it was being read")
+
+
+def load_state(client: Client, keys: Keys) -> tuple[State, Tip] | None:
+    """The whole model as of the latest write, or None if Redis holds none."""
+    for _ in range(_ATTEMPTS):
+        if (tip := read_tip(client, keys)) is None:
+            return None
+        try:
+            entries = list(log_up_to(client, keys, tip))
+            serving, learning = snapshot_sections(client, keys, tip, SECTIONS)
+        except OvertakenError:
+            continue
+        state = files.decode(serving, learning, f"{keys.snapshot(tip.snapshot)} in Redis")
+        learner = Learner(state, Learning())
+        for entry in entries[1:]:
+            for edits in _edits.decode(entry.edits):
+                learner.apply(edits)
+            state.history.position = entry.graphs.position
+        return state, tip
+    raise OvertakenError("the model in Redis keeps changing while it is being read")

@@ -1,0 +1,84 @@
+"""A summary of the model, stored with every write so that it can be read without the model."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from ngg_stream.errors import UsageError
+from ngg_stream.records.types import ModelVersion
+from ngg_stream.settings.service import RedisSettings
+from ngg_stream.store.connection import Client, attempting, connect
+from ngg_stream.store.layout import LAYOUT_VERSION, Keys
+
+
+class Outcome(Struct, frozen=True):
+    """What came of an operator's change."""
+
+    done: bool
+    message: str
+
+
+class Status(Struct, kw_only=True):
+    learned: int = 0
+    classes: dict[str, int] = {}
+    """Posts remembered, by label."""
+    serving: list[str] = []
+    """The labels that the head gives."""
+    version: ModelVersion = ModelVersion(0, 0)
+    topic_id: str = ""
+    offsets: dict[int, int] = {}
+    """The next feedback offset of each partition."""
+    control: int = 0
+    unseen_by_head: int = 0
+    """Posts learned or dropped since the last retraining."""
+    retraining: bool = False
+    rebuilding: bool = False
+    waiting_for: str = "no learner has written to Redis, and no model has been published"
+    """Why there is no model to serve; empty if there is."""
+    outcomes: dict[int, Outcome] = {}
+    """Of the latest changes, by their offsets on the control topic."""
+    learner_active: bool = False
+
+
+class Tip(NamedTuple):
+    """The latest write."""
+
+    sequence: int
+    stamp: str
+    snapshot: str
+    """The stamp of the latest write that was a snapshot."""
+    status: Status
+
+
+def read_tip(client: Client, keys: Keys) -> Tip | None:
+    """None if Redis holds no model."""
+    fields = ("format", "sequence", "stamp", "snapshot", "status")
+    with attempting("read Redis"):
+        layout, sequence, stamp, snapshot, status = client.hmget(keys.state, fields)
+    if layout is None:
+        return None
+    if layout != b"%d" % LAYOUT_VERSION:
+        raise UsageError(
+            f"{keys.state} in Redis has format version {layout.decode(errors='replace')}, "
+            f"and this release reads {LAYOUT_VERSION}"
+        )
+    try:
+        summary = msgspec.json.decode(status, type=Status)
+        return Tip(int(sequence), stamp.decode(), snapshot.decode(), summary)
+    except (ValueError, TypeError, AttributeError, msgspec.MsgspecError):
+        raise UsageError(f"{keys.state} in Redis is corrupt") from None
+
+
+def status_of(client: Client, keys: Keys) -> Status:
+    tip = read_tip(client, keys)
+    status = tip.status if tip else Status()
+    with attempting("read Redis"):
+        status.learner_active = bool(client.exists(keys.learner))
+    return status
+
+
+def read_status(redis: RedisSettings, name: str) -> Status:
+    with closing(connect(redis)) as client:
+        return status_of(client, Keys(name))

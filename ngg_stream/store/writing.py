@@ -1,0 +1,105 @@
+"""The learner's writes. Each is atomic, carries the feedback offsets, and is safe to repeat."""
+
+import secrets
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from ngg_stream.errors import NggError, UnavailableError
+from ngg_stream.model import sections
+from ngg_stream.model.learner import Step
+from ngg_stream.model.state import Position, State
+from ngg_stream.store import chunks
+from ngg_stream.store.connection import Client, attempting
+from ngg_stream.store.layout import LAYOUT_VERSION, GraphSteps, Keys
+from ngg_stream.store.status import Status, Tip
+
+Write = Callable[[], None]
+"""Call it until it returns. An UnavailableError leaves open whether it took effect."""
+
+_UPLOAD_SECONDS = 30  # so that erased text cannot linger in an abandoned upload
+_ALIVE_SECONDS = 3
+
+# A script is not rolled back, so everything is checked before the first write.
+_COMMIT = """
+local state, log, snapshot, replaced = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local previous, stamp, sequence, fields = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local now = redis.call('HGET', state, 'stamp') or ''
+if now == stamp then return 'done' end
+if now ~= previous then return 'superseded' end
+if fields > 0 then
+  if redis.call('HLEN', snapshot) ~= fields then return 'incomplete' end
+  redis.call('UNLINK', log, replaced)
+  redis.call('PERSIST', snapshot)
+  redis.call('HSET', state, 'snapshot', stamp)
+end
+redis.call('XADD', log, sequence .. '-0', 'stamp', stamp, 'previous', previous,
+  'graphs', ARGV[5], 'edits', ARGV[6], 'checksum', ARGV[7])
+redis.call('HSET', state, 'format', ARGV[8], 'sequence', sequence, 'stamp', stamp,
+  'status', ARGV[9])
+return 'done'
+"""
+
+
+class SupersededError(NggError):
+    """Redis no longer holds what this learner last wrote. Load the model again."""
+
+
+class ModelWriter:
+    def __init__(self, client: Client, keys: Keys, tip: Tip | None) -> None:
+        self._client, self._keys = client, keys
+        self._tip = tip or Tip(0, "", "", Status())
+        with attempting("read Redis"):
+            self.log_bytes: int = client.memory_usage(keys.log, samples=0) or 0
+        self.snapshot_bytes = 0
+
+    def appending(self, steps: Sequence[Step], position: Position, status: Status) -> Write:
+        graphs = GraphSteps(position, [(step.gone, step.new) for step in steps])
+        edits = msgspec.msgpack.encode([step.edits for step in steps])
+        stamp = secrets.token_hex(8)
+        return lambda: self._commit(stamp, 0, graphs, edits, status)
+
+    def replacing(self, state: State, status: Status, *, even_if_full: bool = False) -> Write:
+        """A snapshot in place of the earlier one and its log."""
+        parts = [sections.encode_serving(state.serving), sections.encode_learning(state)]
+        graphs, stamp = GraphSteps(state.history.position, []), secrets.token_hex(8)
+        key = self._keys.snapshot(stamp)
+
+        def write() -> None:
+            with attempting("write to Redis"):
+                fields = chunks.put(
+                    self._client, key, parts, _UPLOAD_SECONDS, even_if_full=even_if_full
+                )
+            self._commit(stamp, fields, graphs, b"", status)
+            self.snapshot_bytes = sum(map(len, parts))
+
+        return write
+
+    def stay_active(self) -> None:
+        """Tell operators that a learner is here. Raises if Redis holds another's write, or none."""
+        with attempting("read Redis"):
+            if self._client.hget(self._keys.state, "stamp") != self._tip.stamp.encode():
+                raise SupersededError("the model in Redis is not the one that this learner wrote")
+        with suppress(UnavailableError), attempting("write to Redis"):  # it may be full
+            self._client.set(self._keys.learner, 1, ex=_ALIVE_SECONDS)
+
+    def _commit(
+        self, stamp: str, fields: int, steps: GraphSteps, edits: bytes, status: Status
+    ) -> None:
+        keys, tip, graphs = self._keys, self._tip, msgspec.msgpack.encode(steps)
+        checksum = zlib.crc32(edits, zlib.crc32(graphs))
+        with attempting("write to Redis"):
+            outcome = self._client.eval(
+                _COMMIT,
+                *(4, keys.state, keys.log, keys.snapshot(stamp), keys.snapshot(tip.snapshot)),
+                *(tip.stamp, stamp, tip.sequence + 1, fields, graphs, edits, checksum),
+                *(LAYOUT_VERSION, msgspec.json.encode(status)),
+            )
+        if outcome == b"superseded":
+            raise SupersededError("the model in Redis is not the one that this learner wrote")
+        if outcome == b"incomplete":
+            raise UnavailableError("Redis lost part of a snapshot while it was being written")
+        self._tip = Tip(tip.sequence + 1, stamp, stamp if fields else tip.snapshot, status)
+        self.log_bytes = 0 if fields else self.log_bytes + len(graphs) + len(edits)
