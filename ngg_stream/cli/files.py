@@ -1,5 +1,6 @@
 """Commands that need only files: train, predict and evaluate."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,6 +70,8 @@ def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> No
 
     labeller = _load(model)
     encode_lines = Encoder().encode_lines
+    # A batch holds thousands of short-lived objects with no cycles among them.
+    gc.set_threshold(100_000)
     # A bar and records on one terminal would garble each other.
     shown = not sys.stdout.isatty()
     with reading("Labelling", data, post_batches(data, layout), shown=shown) as batches:

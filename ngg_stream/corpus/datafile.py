@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +14,7 @@ from ngg_stream.errors import UsageError
 
 STANDARD_INPUT = Path("-")
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 20
 MAX_ROW_BYTES = 16 << 20
 """Far above the limit of a post, since a row may have columns that are not read."""
 
@@ -49,10 +49,13 @@ def open_data(path: Path) -> Iterator[DataFile]:
     """Open `path`, or standard input for `-`. Faults of reading are raised as UsageError."""
     with ExitStack() as stack:
         name = "standard input" if path == STANDARD_INPUT else str(path)
+        if path == STANDARD_INPUT and sys.stdin is None:
+            raise UsageError("cannot read standard input: it is closed")
         try:
             # Standard input gets a reader of its own, which leaves the descriptor open.
             target = sys.stdin.fileno() if path == STANDARD_INPUT else path
             raw = stack.enter_context(open(target, "rb", closefd=target is path))
+            _widen_pipe(raw)
             stream = stack.enter_context(xopen(raw, "rb", threads=0))
         except OSError as fault:
             raise UsageError(f"cannot read {name}: {fault.strerror or fault}") from None
@@ -60,6 +63,15 @@ def open_data(path: Path) -> Iterator[DataFile]:
             yield DataFile(name, raw, raw)
         else:
             yield DataFile(name, io.BufferedReader(_Decompressed(name, stream), CHUNK_BYTES), raw)
+
+
+def _widen_pipe(raw: io.BufferedReader) -> None:
+    """A pipe holds 64 KiB, and batches that small are slow to label."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # It is no pipe, or may not grow.
+            fcntl.fcntl(raw, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
 
 
 class _Decompressed(io.RawIOBase):

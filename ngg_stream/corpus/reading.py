@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from msgspec import DecodeError
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
@@ -19,10 +20,12 @@ from ngg_stream.corpus.datafile import COMPRESSED_SUFFIXES, Chunk, DataFile, ope
 from ngg_stream.corpus.layout import Format, Layout
 from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.records.decode import content_id, decode_feedback, decode_post, post_from_mapping
+from ngg_stream.records.limits import MAX_ID_CHARACTERS
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.records.wire import WirePost
 
 T = TypeVar("T")
+Decode = Callable[[list[bytes]], list[T]]
 OnSkip = Callable[[str], None]
 """Is told the place and the cause of each row that is left out."""
 
@@ -44,6 +47,7 @@ _USUAL = Layout()
 # Real files have a few rows with an empty cell. They are well-formed, but teach nothing.
 _INCOMPLETE = frozenset({"empty_post", "missing_id", "missing_labels"})
 _wire_posts = Decoder(WirePost)
+_plain_posts = Decoder(Post)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +72,7 @@ def post_batches(path: Path, layout: Layout = _USUAL) -> Iterator[Batch[Post]]:
 
     A post without an id gets the hash of its content. `-` is standard input.
     """
-    return _batches(path, layout, [TEXT], _post, None)
+    return _batches(path, layout, [TEXT], _posts, None)
 
 
 def feedback_batches(
@@ -106,14 +110,14 @@ def _batches(
     path: Path,
     layout: Layout,
     needs: Sequence[Need],
-    decode: Callable[[bytes], T],
+    decode: Decode[T],
     on_skip: OnSkip | None,
 ) -> Iterator[Batch[T]]:
     with open_data(path) as file:
         format = layout.format or _format_of(path)
         for chunk in _FORMATS[format](file, replace(layout, format=format), Columns(layout, needs)):
             try:
-                records = list(map(decode, chunk.messages))
+                records = decode(chunk.messages)
             except RecordError:
                 yield from _row_by_row(file, chunk, decode, on_skip)
             else:
@@ -122,7 +126,7 @@ def _batches(
 
 
 def _row_by_row(
-    file: DataFile, chunk: Chunk, decode: Callable[[bytes], T], on_skip: OnSkip | None
+    file: DataFile, chunk: Chunk, decode: Decode[T], on_skip: OnSkip | None
 ) -> Iterator[Batch[T]]:
     records: list[T] = []
     messages: list[bytes] = []
@@ -130,7 +134,7 @@ def _row_by_row(
     fault = None
     for line, message in zip(chunk.lines, chunk.messages, strict=True):
         try:
-            records.append(decode(message))
+            records += decode([message])
         except RecordError as error:
             if on_skip is None or error.reason not in _INCOMPLETE:
                 fault = file.error(line, error)
@@ -154,6 +158,21 @@ def _format_of(path: Path) -> Format:
     return format
 
 
+def _posts(messages: list[bytes]) -> list[Post]:
+    """`_post` of each message; most are decoded without calling any Python."""
+    try:
+        posts = list(map(_plain_posts.decode, messages))
+    except (DecodeError, UnicodeError, RecursionError):
+        return list(map(_post, messages))
+    # No rule would change or refuse a short post that has an id and text, and no tags.
+    return [
+        post
+        if post.id and post.text.strip() and not post.tags and len(message) <= MAX_ID_CHARACTERS
+        else _post(message)
+        for post, message in zip(posts, messages, strict=True)
+    ]
+
+
 def _post(message: bytes) -> Post:
     try:
         post = decode_post(message)
@@ -167,5 +186,5 @@ def _post(message: bytes) -> Post:
     return post
 
 
-def _feedback(message: bytes) -> Feedback:
-    return decode_feedback(message, None)
+def _feedback(messages: list[bytes]) -> list[Feedback]:
+    return [decode_feedback(message, None) for message in messages]

@@ -12,7 +12,7 @@ from ngg_stream.corpus.datafile import MAX_ROW_BYTES
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.corpus.reading import example_batches, post_batches, read_feedback, read_posts
 from ngg_stream.errors import UsageError
-from ngg_stream.records.decode import content_id
+from ngg_stream.records.decode import content_id, decode_post
 from ngg_stream.records.types import Feedback, Post, Source
 
 JSONL = '{"id": "007", "text": "Гол, гол!", "labels": ["NA"]}\n{"id": 8, "text": "b", "label": 1}\n'
@@ -127,11 +127,11 @@ def test_a_missing_file_and_a_damaged_archive_are_named(file, tmp_path):
     ],
 )
 def test_every_row_before_a_fault_is_given(file, name, header, row, bad):
-    path = file(name, header + "".join(row % n for n in range(20_000)) + bad)
+    path = file(name, header + "".join(row % n for n in range(100_000)) + bad)
     posts = []
-    with pytest.raises(UsageError, match="line 20002"):
+    with pytest.raises(UsageError, match="line 100002"):
         posts.extend(read_posts(path))
-    assert [post.id for post in posts] == [str(n) for n in range(20_000)]
+    assert [post.id for post in posts] == [str(n) for n in range(100_000)]
 
 
 def test_incomplete_rows_are_reported_one_by_one(file):
@@ -189,3 +189,27 @@ def test_any_text_survives_both_formats(tmp_path_factory, texts):
         path = tmp_path_factory.getbasetemp() / name
         path.write_bytes(content.encode())
         assert [post.text for post in read_posts(path)] == texts
+
+
+_words = st.sampled_from(["", " ", "a", " b "])
+_names = _words | st.sampled_from([None, 7, 7.0])
+
+
+@given(
+    st.fixed_dictionaries(
+        {"id": st.sampled_from(["p", 1]), "text": _words, "summary": st.just("s")},
+        optional={"title": st.just("t"), "user_id": _names, "tags": st.lists(_names, max_size=2)},
+    ).filter(lambda row: row["text"] != " " or "title" in row)
+)
+def test_a_row_is_the_post_that_its_message_would_be(tmp_path_factory, row):
+    path = tmp_path_factory.getbasetemp() / "row.jsonl"
+    path.write_text(json.dumps(row))
+    assert list(read_posts(path)) == [decode_post(path.read_bytes())]
+
+
+@pytest.mark.parametrize(
+    "excess", [{"id": "i" * 5000}, {"text": "t" * (1 << 20)}, {"tags": ["t"] * 1001}]
+)
+def test_a_row_is_held_to_the_limits_of_a_message(file, excess):
+    with pytest.raises(UsageError, match=r"line 1: .*the limit is"):
+        list(read_posts(file("a.jsonl", json.dumps({"id": "p", "text": "a"} | excess))))
