@@ -67,6 +67,13 @@ MODEL_READY = _gauge("ngg_model_ready", "1 if the classifier has a model, else 0
 REPLICA_STALENESS = _gauge("ngg_replica_staleness_seconds", "Time since Redis last answered.")
 HEAD_AGE = _gauge("ngg_head_age_seconds", "Time since the serving head was trained.")
 
+# The learner
+LEARNER_ACTIVE = _gauge("ngg_learner_active", "1 in the learner that leads, else 0.")
+FEEDBACK_READ = _counter("ngg_feedback_total", "Feedback messages read and stored.")
+POSTS_REMEMBERED = _gauge("ngg_posts_remembered", "Posts that the class graphs are made of.")
+GRAPH_EDGES = _gauge("ngg_graph_edges", "Distinct edges in the class graphs.")
+RETRAININGS = _counter("ngg_retrainings_total", "Heads trained: promoted or rejected.", "outcome")
+
 _labels_with_series: set[str] = set()
 
 

@@ -7,6 +7,7 @@ import click
 from ngg_stream.cli.options import command, json_option, model_option
 from ngg_stream.cli.progress import progress_bar
 from ngg_stream.cli.terminal import counted, say, write, write_json, write_table
+from ngg_stream.printable import printable
 from ngg_stream.settings.service import ServiceSettings
 
 
@@ -20,8 +21,8 @@ def publish(model: Path, settings: ServiceSettings) -> None:
     with progress_bar("Publishing"):
         from ngg_stream.services import operations
 
-        operations.publish(settings, model)
-    say(f"Published {model} as {settings.name}")
+        outcome = operations.publish(settings, model)
+    say(f"{settings.name}: {outcome}")
 
 
 @command(settings=ServiceSettings)
@@ -51,11 +52,16 @@ def status(as_json: bool, settings: ServiceSettings) -> None:
     if as_json:
         write_json(found)
         return
-    summary = (
-        f"{settings.name}: {counted(found.learned, 'post')} remembered; "
-        f"graphs version {found.version.graphs}, head version {found.version.head}"
-    )
-    write(f"{summary}\n".encode())
+    head = f"none, as {found.waiting_for}" if found.waiting_for else f"version {found.version.head}"
+    facts = {
+        "model": settings.name,
+        "remembers": counted(found.learned, "post"),
+        "graphs": f"version {found.version.graphs}",
+        "head": head + ("; retraining" if found.retraining else ""),
+        "learner": "active" if found.learner_active else "not running",
+    }
+    for name, fact in facts.items():
+        write(f"{name:11}{printable(fact)}\n".encode())
     if found.classes:
         write(b"\n")
         write_table(

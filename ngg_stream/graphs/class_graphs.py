@@ -47,6 +47,7 @@ class ClassGraphs:
         """The i of each class: of texts, and of metadata."""
         self.biases: Floats = np.zeros(0, np.float32)
         """They go with the word weights."""
+        self.table: Table
         nothing = np.empty(0, np.int64)
         self._fill(Rows(nothing, np.empty(0, np.uint16), nothing), _LOAD_WHEN_GROWN)
 
@@ -97,7 +98,9 @@ class ClassGraphs:
     def rows(self) -> Rows:
         edges = self.edge_count
         rows = Rows(
-            np.empty(edges, np.int64), np.empty(edges, np.uint16), np.empty(self.sum_count, np.int64)
+            np.empty(edges, np.int64),
+            np.empty(edges, np.uint16),
+            np.empty(self.sum_count, np.int64),
         )
         kernels.read_rows(self.table, rows)
         return rows
@@ -169,7 +172,8 @@ class ClassGraphs:
                 )
                 if outcome == kernels.NO_ROOM:
                     self._fill(self.rows(), _LOAD_WHEN_GROWN, needed)
-            np.add.at(self.documents, ([1 if item[1] else 0 for item in some], labels), sign)
+            parts = np.array([bool(metadata) for _, metadata, _ in some], np.int64)
+            np.add.at(self.documents, (parts, labels), sign)
             if outcome == kernels.NEGATIVE_SUM or (self.documents < 0).any():
                 raise FatalError("the class graphs are corrupt: an unmerge left a negative sum")
             self.changed()

@@ -31,8 +31,8 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**_OPTIONS, **inner)(function))
+    inner = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**inner)(function))
 
 
 def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:

@@ -71,7 +71,12 @@ def views(competing: bool) -> int:
 
 @step
 def _accumulate(
-    cells: Ints, graph: DocumentGraph, channel: int, scales: Scales, evenly: float, sums: Floats
+    cells: Ints,
+    graph: DocumentGraph,
+    channel: int,
+    scales: Scales,
+    evenly: np.float32,
+    sums: Floats,
 ) -> int:
     """Add the channel's edges to `sums`, by class. Returns how many the graphs know."""
     known = 0
@@ -146,8 +151,13 @@ def _familiarity(graph: DocumentGraph, shape: Shape) -> float:
 
 @kernel
 def _read_post(
-    table: Table, graph: DocumentGraph, scales: Scales, reading: Reading, sums: Floats,
-    margins: Floats, out: Floats,
+    table: Table,
+    graph: DocumentGraph,
+    scales: Scales,
+    reading: Reading,
+    sums: Floats,
+    margins: Floats,
+    out: Floats,
 ) -> int:
     """Write the features of the text, and of known metadata. Returns a bit for each channel."""
     written, evenly = 0, np.float32(1 / len(reading.classes))
@@ -178,8 +188,16 @@ def _read_post(
 
 @kernel
 def _featurize(
-    table: Table, batch: Batch, shape: Shape, graph: DocumentGraph, scales: Scales,
-    reading: Reading, sums: Floats, margins: Floats, out: Floats, familiarity: Floats,
+    table: Table,
+    batch: Batch,
+    shape: Shape,
+    graph: DocumentGraph,
+    scales: Scales,
+    reading: Reading,
+    sums: Floats,
+    margins: Floats,
+    out: Floats,
+    familiarity: Floats,
 ) -> None:
     for post in range(len(out)):
         look_up(table, batch, post, shape, graph)
@@ -189,9 +207,18 @@ def _featurize(
 
 @kernel
 def _score(
-    table: Table, batch: Batch, shape: Shape, graph: DocumentGraph, scales: Scales,
-    reading: Reading, sums: Floats, margins: Floats, features: Floats, mixture: Mixture,
-    scores: Floats, familiarity: Floats,
+    table: Table,
+    batch: Batch,
+    shape: Shape,
+    graph: DocumentGraph,
+    scales: Scales,
+    reading: Reading,
+    sums: Floats,
+    margins: Floats,
+    features: Floats,
+    mixture: Mixture,
+    scores: Floats,
+    familiarity: Floats,
 ) -> None:
     classes, channels, view_count, _ = features.shape
     for post in range(len(scores)):

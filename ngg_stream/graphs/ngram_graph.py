@@ -52,7 +52,9 @@ class NGramGraph:
         if not 1 <= least <= greatest or window < 1:
             raise UsageError(f"n and window must be at least 1, and are {n} and {window}")
         size, channels = len(text), 1 << CHARACTERS | VERBATIM
-        shape = Shape(_SEED, int(least), int(max(least, min(greatest, size))), int(window), size, channels)
+        shape = Shape(
+            _SEED, int(least), int(max(least, min(greatest, size))), int(window), size, channels
+        )
         batch = pack([text])
         graph = room_for(batch, shape)
         build_graph(batch, 0, shape, graph)
@@ -81,7 +83,9 @@ class NGramGraph:
         shared, here, there = np.intersect1d(self.edges, other.edges, True, True)
         weights = np.stack([self.sums[here] / self.texts, other.sums[there] / other.texts])
         ratios = float((weights.min(0) / weights.max(0)).sum())
-        return Similarity(len(shared) / smaller, smaller / larger, ratios / larger, ratios / smaller)
+        return Similarity(
+            len(shared) / smaller, smaller / larger, ratios / larger, ratios / smaller
+        )
 
     def __len__(self) -> int:
         return len(self.edges)

@@ -98,7 +98,12 @@ def _choose_steps(solver: _Solver, post: int) -> bool:
 
 @kernel
 def _descend(
-    table: Table, batch: Batch, order: Ints, shape: Shape, graph: DocumentGraph, solver: _Solver,
+    table: Table,
+    batch: Batch,
+    order: Ints,
+    shape: Shape,
+    graph: DocumentGraph,
+    solver: _Solver,
     learn: bool,
 ) -> float:
     """Visit the posts in `order`. Returns the total of their squared lengths."""

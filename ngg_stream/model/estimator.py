@@ -76,9 +76,9 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Merge more posts, and retrain the head if that is due. `classes` is not needed."""
-        if not hasattr(self, "_serving"):
-            state = State(Serving.empty(settings_from(self, Recipe)))
-        elif (state := self._state) is None:
+        started = hasattr(self, "_serving")
+        state = self._state if started else State(Serving.empty(settings_from(self, Recipe)))
+        if state is None:
             raise UsageError("this model was saved for serving: it has no posts to learn on from")
         learner = Learner(state, self._learning())
         self._teach(learner, X, y)
@@ -153,7 +153,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             self._restore(*state["sections"], name="the pickled model")
 
     def _learning(self) -> Learning:
-        return settings_from(self, Learning)
+        return settings_from(self, Learning, memory_mb=0)
 
     def _teach(self, learner: Learner, posts: Any, labels: Any) -> None:
         form, names = LabelForm.of(labels)
@@ -165,7 +165,8 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
                 raise UsageError(f"post {start + index}: {error}")
 
     def _adopt(self, serving: Serving, state: State | None) -> Self:
-        self._serving, self._state = serving, state
+        self._serving = serving
+        self._state: State | None = state
         if labeller := serving.labeller():
             self._labeller: Labeller = labeller
             self._form = LabelForm.noted(serving.notes, labeller.multilabel)
@@ -180,7 +181,9 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _restore(self, serving: sections.Bytes, learning: sections.Bytes, *, name: str) -> Self:
         decoded = sections.decode_serving(serving, name)
-        return self._adopt(decoded, sections.decode_state(decoded, learning, name) if learning else None)
+        return self._adopt(
+            decoded, sections.decode_state(decoded, learning, name) if learning else None
+        )
 
     def _verdicts(self, posts: Any) -> Verdicts:
         if not self.__sklearn_is_fitted__():

@@ -52,7 +52,9 @@ def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> E
         raise UsageError(f"the model does not give the label {label!r}")
     column = int(likely.argmax()) if label is None else labeller.labels.index(label)
 
-    spans = [(field, *span) for field in ("title", "text") for span in _spans(getattr(whole, field))]
+    spans = [
+        (field, *span) for field in ("title", "text") for span in _spans(getattr(whole, field))
+    ]
     metadata = [("tags", tag) for tag in list(dict.fromkeys(whole.tags))[:_MOST_TAGS]]
     metadata += [(f, value) for f in ("user_id", "media_type") if (value := getattr(whole, f))]
 

@@ -49,7 +49,9 @@ def decode(serving: Bytes, learning: Bytes, name: str) -> State:
     """A model that can go on learning."""
     decoded = sections.decode_serving(serving, name)
     if not learning:
-        raise UsageError(f"{name} has no remembered posts, so it can only label: it was saved for serving")
+        raise UsageError(
+            f"{name} has no remembered posts, so it can only label: it was saved for serving"
+        )
     return sections.decode_state(decoded, learning, name)
 
 

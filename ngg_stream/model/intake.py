@@ -38,7 +38,9 @@ def edits_for(
     serial = memory.next_serial
     if (post := feedback.post) is not None:
         text, metadata = text_part(full_text(post)), metadata_part(post)
-        new = Remembered(serial, serial, feedback.id, text, metadata, post.user_id, labels, came, came)
+        new = Remembered(
+            serial, serial, feedback.id, text, metadata, post.user_id, labels, came, came
+        )
     elif known:
         new = replace(known, serial=serial, moment=serial, labels=labels, labels_came=came)
     else:
@@ -81,4 +83,8 @@ def _precedes(came: Arrival, erasure: Erasure, topic_id: str) -> bool:
 
 
 def _superseded(came: Arrival, last: Arrival) -> bool:
-    return min(came.partition, last.partition) >= 0 and came.partition != last.partition and came < last
+    return (
+        min(came.partition, last.partition) >= 0
+        and came.partition != last.partition
+        and came < last
+    )

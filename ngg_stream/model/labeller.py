@@ -31,6 +31,10 @@ class Labeller:
         self._any_gone = bool(self._gone.any())
         self._reading = Reading(np.maximum(places, 0), not facts.multilabel)
 
+    def classes_given(self) -> list[str]:
+        """The head's classes that still have enough examples."""
+        return [k for k, gone in zip(self.head.facts.classes, self._gone, strict=True) if not gone]
+
     def label(self, posts: Sequence[Post | str], settings: Labelling) -> Verdicts:
         parts = [
             self.scores(documents(posts[start : start + _POSTS_AT_ONCE]))
@@ -49,5 +53,5 @@ class Labeller:
         scores, familiarity = score(self.graphs, documents, self._reading, self.head.mixture)
         if self._any_gone:
             scores[:, self._gone] = -1e9
-            familiarity *= not self._gone.all()
+            familiarity *= (~self._gone).sum() >= 2  # one class alone would win every post
         return scores, familiarity

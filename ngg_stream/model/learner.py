@@ -8,11 +8,15 @@ from msgspec import Struct
 
 from ngg_stream.errors import RecordError
 from ngg_stream.graphs.class_graphs import Item
+from ngg_stream.model import budget
+from ngg_stream.model.examples import distinct
+from ngg_stream.model.head import Head
+from ngg_stream.model.holdout import fit_weights
 from ngg_stream.model.intake import edits_for
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.memory import Arrival, Edit, Mark
 from ngg_stream.model.retraining import Retraining
-from ngg_stream.model.schedule import cause_to_retrain
+from ngg_stream.model.schedule import cause_to_retrain, too_few
 from ngg_stream.model.state import Serving, State, Version
 from ngg_stream.model.versions import prune
 from ngg_stream.records.types import Feedback
@@ -34,6 +38,12 @@ class Learner:
         self.state, self.settings = state, settings
         self.steps: list[Step] | None = None
         """Set it to a list, and each step is appended, for the caller to store and clear."""
+        self.concluded: list[Version] = []
+        """The latest retrainings, for the caller to store and clear."""
+        self.head_misfits = False
+        self.keeps_retired = False
+        """Set while something other than a kept version refers to retired posts."""
+        state.history.settings = settings
 
     @classmethod
     def new(cls, recipe: Recipe, settings: Learning) -> Self:
@@ -60,36 +70,75 @@ class Learner:
                 continue
             applied += self._edit(edits)
         self._merge(applied)
+        self.keep_within_budget()
         return rejected
 
     def apply(self, edits: Iterable[Edit]) -> None:
         self._merge(self._edit(edits))
 
-    def next_retraining(self, *, seconds_since: float = 0, quiet: bool = False) -> Retraining | None:
+    def keep_within_budget(self) -> bool:
+        """Forget the oldest versions and posts if need be. Returns whether anything went."""
+        if not self.settings.memory_mb:
+            return False
+        allowed = budget.allowance(self.settings.memory_mb)
+        shed = not self.keeps_retired and budget.shed_versions(self.state, allowed)
+        while evictions := budget.evictions(self.state, allowed):
+            self.apply(evictions)
+            shed = True
+        return shed
+
+    def next_retraining(
+        self, *, seconds_since: float = 0, quiet: bool = False, urgent_only: bool = False
+    ) -> Retraining | None:
         """The retraining that is due, if one is: `run` it, then `conclude` it."""
-        cause = cause_to_retrain(self.state, self.settings, seconds_since=seconds_since, quiet=quiet)
+        cause = cause_to_retrain(
+            self.state,
+            self.settings,
+            seconds_since=seconds_since,
+            quiet=quiet,
+            urgent_only=urgent_only,
+        )
         return Retraining(self.state, self.settings, cause, contested=True) if cause else None
 
-    def conclude(self, retraining: Retraining) -> Version | None:
-        if retraining.head is None:
-            return None
-        version = retraining.conclude(self.state, retraining.head)
-        prune(self.state)
-        return version
+    def conclude(self, retraining: Retraining) -> None:
+        if retraining.head:
+            self._adopt(retraining, retraining.head)
 
     def retrain(
-        self, progress: Callable[[float], None] | None = None, cause: str = "training"
-    ) -> None:
-        """Train a head now, and serve it. Raises a UsageError if there are too few examples."""
-        self._complete(Retraining(self.state, self.settings, cause, contested=False), progress)
+        self,
+        progress: Callable[[float], None] = lambda _: None,
+        cause: str = "training",
+        *,
+        contested: bool = False,
+    ) -> Version:
+        """Train a head now. Raises a UsageError if there are too few examples."""
+        retraining = Retraining(self.state, self.settings, cause, contested=contested)
+        return self._adopt(retraining, retraining.run(progress))
 
     def retrain_if_due(self) -> None:
         if retraining := self.next_retraining():
-            self._complete(retraining, None)
+            retraining.run(lambda _: None)
+            self.conclude(retraining)
 
-    def _complete(self, retraining: Retraining, progress: Callable[[float], None] | None) -> None:
-        retraining.run(progress or (lambda _: None))
-        self.conclude(retraining)
+    def start_afresh(self, *, head_misfits: bool) -> None:
+        """Call it when the model was changed from outside."""
+        self.head_misfits = head_misfits
+
+    def refit_if_needed(self, cause: str) -> None:
+        """Leave no weight that was fitted to posts, or labels, that are gone."""
+        graphs = self.state.serving.graphs
+        if self.head_misfits and too_few(graphs.examples(), self.settings.min_examples):
+            fit_weights(graphs, distinct(self.state.memory.posts.values()))
+        elif self.head_misfits:
+            self.retrain(cause=cause)
+        self.head_misfits = False
+
+    def _adopt(self, retraining: Retraining, head: Head) -> Version:
+        version = retraining.conclude(self.state, head)
+        self.head_misfits &= not version.promoted
+        self.concluded = [*self.concluded[-9:], version]
+        prune(self.state)
+        return version
 
     def _edit(self, edits: Iterable[Edit]) -> list[Edit]:
         memory, done = self.state.memory, list(edits)

@@ -42,10 +42,18 @@ def publish(state: State, new: State) -> None:
     state.serving = new.serving
     history.versions.append(
         replace(
-            version, facts=facts, cause="published", serials=pack_serials(posts), posts=len(posts),
-            horizon=first + bisect_left(moments, version.horizon), aliases=dict(history.aliases),
-            held_out=pack_serials([p for p, was in zip(posts, old, strict=True) if was.serial in held_out]),
-            position=history.position, rival_micro_f1=None,
+            version,
+            facts=facts,
+            cause="published",
+            serials=pack_serials(posts),
+            posts=len(posts),
+            horizon=first + bisect_left(moments, version.horizon),
+            aliases=dict(history.aliases),
+            held_out=pack_serials(
+                [p for p, was in zip(posts, old, strict=True) if was.serial in held_out]
+            ),
+            position=replace(history.position, control=history.position.control + 1),
+            rival_micro_f1=None,
         )
     )
 

@@ -65,7 +65,7 @@ def fit_linear(
         weights = point.reshape(classes, width, 1).astype(np.float32)
         loss, errors = _loss((features @ weights)[:, :, 0] + start, targets, multilabel)
         pull = _REMAINDER_PENALTY * point
-        return loss + pull @ point / 2, (errors[:, None] @ features).ravel() + pull
+        return loss + float(pull @ point) / 2, (errors[:, None] @ features).ravel() + pull
 
     remainder = _descend(remainder_loss, classes * width, posts, _REMAINDER_STEPS)
     weights = (shared + remainder.reshape(classes, width)) @ whiten.T + expected

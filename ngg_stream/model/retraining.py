@@ -44,7 +44,7 @@ class Retraining:
         self._scores: tuple[float, float] | None = None
         self._clearly_worse = False
 
-    def run(self, progress: Callable[[float], None]) -> None:
+    def run(self, progress: Callable[[float], None]) -> Head:
         """Raises a UsageError if there are too few examples."""
         from ngg_stream.model.training import train  # classifiers do without SciPy
 
@@ -63,6 +63,7 @@ class Retraining:
         if before is not None:
             self._compare(self._outcomes(self.head, contest), before)
         self.graphs.merge(items)
+        return self.head
 
     def follow(self, items: set[Item]) -> None:
         """Make the copy of the graphs hold just `items`."""
@@ -82,10 +83,19 @@ class Retraining:
             serving.graphs_version += 1
         weights, biases = head_bytes(head)
         version = Version(
-            facts=head.facts, weights=weights, biases=biases, recipe=serving.recipe,
-            serials=pack_serials(self.posts), posts=len(self.posts), horizon=self.horizon,
-            held_out=pack_serials(self._held_out), aliases=self._aliases, position=self._position,
-            cause=self.cause, rival_micro_f1=self._scores, promoted=not self._clearly_worse,
+            facts=head.facts,
+            weights=weights,
+            biases=biases,
+            recipe=serving.recipe,
+            serials=pack_serials(self.posts),
+            posts=len(self.posts),
+            horizon=self.horizon,
+            held_out=pack_serials(self._held_out),
+            aliases=self._aliases,
+            position=self._position,
+            cause=self.cause,
+            rival_micro_f1=self._scores,
+            promoted=not self._clearly_worse,
         )
         history.versions.append(version)
         return version
@@ -113,7 +123,10 @@ class Retraining:
         return np.stack([2 * (given & due).sum(1), sizes])
 
     def _compare(self, after: np.ndarray, before: np.ndarray) -> None:
-        self._scores = float(after[0].sum() / after[1].sum()), float(before[0].sum() / before[1].sum())
+        self._scores = (
+            float(after[0].sum() / after[1].sum()),
+            float(before[0].sum() / before[1].sum()),
+        )
         gains = after[0] / after[1] - before[0] / before[1]
         doubt = _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains))
         self._clearly_worse = bool(-gains.mean() > max(_CLEARLY_WORSE_BY, doubt))

@@ -4,13 +4,22 @@ from ngg_stream.model.examples import classes_to_give
 from ngg_stream.model.state import State
 from ngg_stream.settings.model import Learning
 
+_YOUNG = 20  # examples
 _SHARE_WORTH_A_QUIET_MOMENT = 0.2  # of retrain_share
 
-NEW_LABEL = "a new label"
+
+def too_few(examples: dict[str, int], min_examples: int) -> str:
+    """Why no head can be trained; empty if one can."""
+    if (enough := len(classes_to_give(examples, min_examples))) >= 2:
+        return ""
+    return (
+        f"a model needs two labels with {min_examples} distinct examples each (see min_examples), "
+        f"and {enough} of {len(examples)} labels have that many"
+    )
 
 
 def cause_to_retrain(
-    state: State, settings: Learning, *, seconds_since: float = 0, quiet: bool = False
+    state: State, settings: Learning, *, seconds_since: float, quiet: bool, urgent_only: bool
 ) -> str | None:
     """Why to retrain now, if at all. `quiet` says that feedback has paused."""
     examples, changes = state.serving.graphs.examples(), state.history.changes
@@ -25,7 +34,11 @@ def cause_to_retrain(
     facts = state.history.versions[-1].facts if state.history.versions else state.serving.head.facts
     then = dict(zip(facts.classes, facts.examples, strict=True))
     if any(label not in then for label in classes):
-        return NEW_LABEL
+        return "a new label"
+    if any(examples[label] >= 2 * then[label] for label in classes if then[label] < _YOUNG):
+        return "a young label doubled"
+    if urgent_only:
+        return None
     share = settings.retrain_share * (_SHARE_WORTH_A_QUIET_MOMENT if quiet else 1)
     if changes >= share * (len(state.memory.posts) - changes):
         return "new posts"

@@ -61,14 +61,23 @@ class _LearningBody(Struct):
 
 def encode_serving(serving: Serving) -> bytearray:
     graphs, head = serving.graphs, serving.head
-    arrays = [graphs.documents, graphs.biases, *graphs.rows()]
+    arrays: list[NDArray[Any]] = [graphs.documents, graphs.biases, *graphs.rows()]
     documents, word_biases, edges, lengths, entries = (a.ravel().data.cast("B") for a in arrays)
     weights, biases = head_bytes(head) if head else (b"", b"")
     body = _ServingBody(
-        recipe=serving.recipe, seed=graphs.shape.seed, graphs_version=serving.graphs_version,
-        notes=serving.notes, labels=graphs.labels, documents=documents, word_biases=word_biases,
-        edges=edges, lengths=lengths, entries=entries, head=head.facts if head else None,
-        weights=weights, biases=biases,
+        recipe=serving.recipe,
+        seed=graphs.shape.seed,
+        graphs_version=serving.graphs_version,
+        notes=serving.notes,
+        labels=graphs.labels,
+        documents=documents,
+        word_biases=word_biases,
+        edges=edges,
+        lengths=lengths,
+        entries=entries,
+        head=head.facts if head else None,
+        weights=weights,
+        biases=biases,
     )
     return _seal(body)
 
@@ -83,7 +92,9 @@ def decode_serving(section: Bytes, name: str) -> Serving:
     """Raises a UsageError that names `name` unless the section is whole and sound."""
     with _refusing(name):
         body = _unseal(section, _ServingBody, name)
-        rows = Rows(_array(body.edges, "<i8"), _array(body.lengths, "<u2"), _array(body.entries, "<i8"))
+        rows = Rows(
+            _array(body.edges, "<i8"), _array(body.lengths, "<u2"), _array(body.entries, "<i8")
+        )
         documents = _array(body.documents, "<i8").reshape(2, len(body.labels))
         shape, biases = shape_of(body.recipe, body.seed), _array(body.word_biases, "<f4")
         graphs = ClassGraphs.from_rows(shape, body.labels, documents, biases, rows)

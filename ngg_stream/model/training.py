@@ -18,6 +18,7 @@ from ngg_stream.model.holdout import fit_weights, holding_out
 from ngg_stream.model.measures import best_threshold, recalls, report
 from ngg_stream.model.memory import Remembered
 from ngg_stream.model.mixing import Columns, apply_mixture, fit_mixture
+from ngg_stream.model.schedule import too_few
 from ngg_stream.settings.model import Learning
 
 Progress = Callable[[float], None]
@@ -44,9 +45,9 @@ def train(
 ) -> Head:
     """Fit a head to `graphs`, which hold just `posts`, and replace their word weights."""
     counts = graphs.examples()
+    if shortage := too_few(counts, settings.min_examples):
+        raise UsageError(shortage)
     classes = sampling.classes_to_give(counts, settings.min_examples)
-    if len(classes) < 2:
-        raise UsageError(too_few(counts, settings.min_examples))
     examples = sampling.distinct(posts)
     multilabel = sampling.is_multilabel(examples, settings.mode)
     has_metadata = graphs.table.sizes[TEXT_CHANNELS:].any()
@@ -77,14 +78,6 @@ def train(
     )
     progress(1.0)
     return Head(facts, mixture)
-
-
-def too_few(counts: dict[str, int], min_examples: int) -> str:
-    enough = len(sampling.classes_to_give(counts, min_examples))
-    return (
-        f"a model needs two labels with {min_examples} distinct examples each (see min_examples), "
-        f"and {enough} of {len(counts)} labels have that many"
-    )
 
 
 def _held_out_rows(

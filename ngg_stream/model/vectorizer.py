@@ -126,7 +126,9 @@ class NGramGraphVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[mis
         at_once = max(_CELLS_AT_ONCE // len(self._classes), 16)
         for start in range(0, len(texts), at_once):
             read, _ = featurize(self._serving.graphs, texts[start : start + at_once], reading)
-            features[start : start + at_once] = read[:, :, :, PLAIN][:, :, self._channels, : size[3]]
+            features[start : start + at_once] = read[:, :, :, PLAIN][
+                :, :, self._channels, : size[3]
+            ]
         return features.reshape(len(texts), int(np.prod(size[1:])))
 
 

@@ -19,9 +19,14 @@ def pin(state: State, cause: str) -> Version | None:
     history, posts = state.history, list(state.memory.posts.values())
     history.last_number += 1
     version = replace(
-        serving, facts=replace(serving.facts, number=history.last_number), cause=cause,
-        serials=pack_serials(posts), posts=len(posts), aliases=dict(history.aliases),
-        position=history.position, rival_micro_f1=None,
+        serving,
+        facts=replace(serving.facts, number=history.last_number),
+        cause=cause,
+        serials=pack_serials(posts),
+        posts=len(posts),
+        aliases=dict(history.aliases),
+        position=history.position,
+        rival_micro_f1=None,
     )
     history.versions.append(version)
     return version
@@ -43,7 +48,8 @@ def roll_back(state: State, number: int) -> None:
     """Serve a kept version's head, with its posts less those withdrawn or erased since."""
     version = find(state, number)
     pin(state, "before a rollback")
-    posts = restore_posts(state, version)
+    posts = restore_posts(state, version.serials, version.aliases)
+    state.memory.take_difference()
     held_out = set(unpack_serials(version.held_out))
     trained = [p for p in posts if p.moment < version.horizon and p.serial not in held_out]
 
@@ -65,12 +71,11 @@ def find(state: State, number: int) -> Version:
     raise UsageError(f"version {number} is not kept; see `ngg-stream models`")
 
 
-def restore_posts(state: State, version: Version) -> list[Remembered]:
-    """Make the memory that of `version`. The caller sees to the graphs."""
+def restore_posts(state: State, serials: bytes, aliases: dict[str, str | None]) -> list[Remembered]:
+    """Remember those of these posts that are still stored. The caller sees to the graphs."""
     memory = state.memory
     stored = {post.serial: post for post in (*memory.posts.values(), *memory.all_retired())}
-    posts = [stored[serial] for serial in unpack_serials(version.serials) if serial in stored]
+    posts = [stored[serial] for serial in unpack_serials(serials) if serial in stored]
     memory.replace(posts)
-    memory.take_difference()
-    state.history.aliases = dict(version.aliases)
+    state.history.aliases = dict(aliases)
     return posts

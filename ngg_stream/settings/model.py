@@ -54,6 +54,12 @@ class Learning(Struct, frozen=True, kw_only=True):
     retrain_seconds: Annotated[
         float, Meta(gt=0, description="Retrain the head this often, if anything has changed.")
     ] = 600.0
+    memory_mb: Annotated[
+        int,
+        Meta(
+            ge=0, description="The model's memory budget, in each process and in Redis; 0 is none."
+        ),
+    ] = 2048
 
 
 class Labelling(Struct, frozen=True, kw_only=True):

@@ -70,6 +70,10 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         float, Meta(gt=0, le=5, description="Seconds that a classifier waits for a batch to fill.")
     ] = 0.03
 
+    accept_loss: Annotated[
+        bool, Meta(description="Let the learner go on although feedback that it needs is gone.")
+    ] = False
+
     metrics_host: Annotated[str, Meta(description="The address that serves /metrics.")] = (
         "127.0.0.1"
     )

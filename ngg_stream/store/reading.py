@@ -11,7 +11,6 @@ from ngg_stream.model import files
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.memory import Edit
 from ngg_stream.model.state import State
-from ngg_stream.settings.model import Learning
 from ngg_stream.store import chunks
 from ngg_stream.store.connection import Client, attempting
 from ngg_stream.store.layout import SECTIONS, GraphSteps, Keys
@@ -100,7 +99,7 @@ def load_state(client: Client, keys: Keys) -> tuple[State, Tip] | None:
         except OvertakenError:
             continue
         state = files.decode(serving, learning, f"{keys.snapshot(tip.snapshot)} in Redis")
-        learner = Learner(state, Learning())
+        learner = Learner(state, state.history.settings)
         for entry in entries[1:]:
             for edits in _edits.decode(entry.edits):
                 learner.apply(edits)

@@ -34,7 +34,6 @@ class Status(Struct, kw_only=True):
     unseen_by_head: int = 0
     """Posts learned or dropped since the last retraining."""
     retraining: bool = False
-    rebuilding: bool = False
     waiting_for: str = "no learner has written to Redis, and no model has been published"
     """Why there is no model to serve; empty if there is."""
     outcomes: dict[int, Outcome] = {}

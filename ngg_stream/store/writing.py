@@ -53,7 +53,6 @@ class ModelWriter:
         self._tip = tip or Tip(0, "", "", Status())
         with attempting("read Redis"):
             self.log_bytes: int = client.memory_usage(keys.log, samples=0) or 0
-        self.snapshot_bytes = 0
 
     def appending(self, steps: Sequence[Step], position: Position, status: Status) -> Write:
         graphs = GraphSteps(position, [(step.gone, step.new) for step in steps])
@@ -73,7 +72,6 @@ class ModelWriter:
                     self._client, key, parts, _UPLOAD_SECONDS, even_if_full=even_if_full
                 )
             self._commit(stamp, fields, graphs, b"", status)
-            self.snapshot_bytes = sum(map(len, parts))
 
         return write
 

@@ -1,0 +1,73 @@
+"""The memory budget: what the model takes, and what goes when that is too much."""
+
+from collections import Counter
+from itertools import islice
+
+from ngg_stream.model.memory import Drop, Edit, Mark, weight_of
+from ngg_stream.model.state import State
+from ngg_stream.model.versions import prune
+
+# Retraining copies the graphs, growing a table copies it, and Redis holds two snapshots for a
+# moment; so the model itself gets a part of the budget.
+_MODEL_SHARE = 0.3
+_VERSIONS_SHARE, _MARKS_SHARE = 0.1, 0.05  # of the model's
+_BYTES_PER_EDGE, _BYTES_PER_SUM = 40, 10
+_ROOM_TO_MAKE = 0.02
+_FLOOR_SHARE = 0.25  # of an even split between the labels
+
+
+def allowance(budget_mb: int) -> int:
+    """The bytes that the model may take."""
+    return int(budget_mb * 2**20 * _MODEL_SHARE)
+
+
+def footprint(state: State) -> int:
+    """An estimate from counts, so that it is the same in every process."""
+    memory = state.memory
+    return _of_graphs(state) + memory.post_bytes + memory.mark_bytes + _of_versions(state)
+
+
+def shed_versions(state: State, allowed: int) -> bool:
+    """Drop the oldest versions while they take more than their share. Returns whether any went."""
+    shed = False
+    while footprint(state) > allowed and _of_versions(state) > _VERSIONS_SHARE * allowed:
+        before = _of_versions(state)
+        prune(state, len(state.history.versions))
+        if _of_versions(state) == before:
+            prune(state, len(state.history.versions) - 1)
+        if _of_versions(state) == before:
+            break
+        shed = True
+    return shed
+
+
+def evictions(state: State, allowed: int) -> list[Edit]:
+    """The oldest marks and posts that must go. A rare label's last posts go last."""
+    memory = state.memory
+    if (excess := memory.mark_bytes - _MARKS_SHARE * allowed) > 0:
+        count = int(len(memory.marks) * excess / memory.mark_bytes) + 1
+        return [Mark(post_id, None) for post_id in islice(memory.marks, count)]
+    excess = footprint(state) - allowed
+    if excess <= 0 or not memory.posts:
+        return []
+    # A post's share of the graphs follows its size.
+    to_free = (excess + _ROOM_TO_MAKE * allowed) / (1 + _of_graphs(state) / memory.post_bytes)
+    counts = Counter(memory.post_counts)
+    floor = _FLOOR_SHARE * len(memory.posts) / max(len(counts), 1)
+    drops: list[Edit] = []
+    for post in memory.posts.values():
+        if all(counts[label] > floor for label in post.labels):
+            counts.subtract(post.labels)
+            drops.append(Drop(post.id))
+            if (to_free := to_free - weight_of(post)) <= 0:
+                break
+    return drops or [Drop(next(iter(memory.posts)))]
+
+
+def _of_graphs(state: State) -> int:
+    graphs = state.serving.graphs
+    return _BYTES_PER_EDGE * graphs.edge_count + _BYTES_PER_SUM * graphs.sum_count
+
+
+def _of_versions(state: State) -> int:
+    return state.memory.retired_bytes + sum(version.size for version in state.history.versions)

@@ -1,0 +1,56 @@
+"""What the learner says of itself: its status in Redis, its metrics and its log."""
+
+import logging
+
+from ngg_stream import metrics
+from ngg_stream.model.head import NO_LABEL
+from ngg_stream.model.learner import Learner
+from ngg_stream.model.schedule import too_few
+from ngg_stream.model.state import Version
+from ngg_stream.records.types import ModelVersion
+from ngg_stream.store.status import Outcome, Status
+
+log = logging.getLogger(__name__)
+
+_OUTCOMES_KEPT = 50
+
+
+def summarise(learner: Learner, outcomes: dict[int, Outcome], retraining: bool) -> Status:
+    state = learner.state
+    head, position = state.serving.head, state.history.position
+    shortage = too_few(state.serving.graphs.examples(), learner.settings.min_examples)
+    labeller = learner.labeller
+    return Status(
+        learned=len(state.memory.posts),
+        classes=dict(state.memory.post_counts),
+        serving=[k for k in labeller.classes_given() if k != NO_LABEL] if labeller else [],
+        version=ModelVersion(state.serving.graphs_version, head.facts.number if head else 0),
+        topic_id=position.topic_id,
+        offsets=position.feedback,
+        control=position.control,
+        unseen_by_head=state.history.changes,
+        retraining=retraining,
+        waiting_for="" if head else shortage or "the learner is at work on its first head",
+        outcomes=dict(sorted(outcomes.items())[-_OUTCOMES_KEPT:]),
+    )
+
+
+def update_gauges(learner: Learner) -> None:
+    metrics.LAST_PROGRESS.labels("learner").set_to_current_time()
+    metrics.POSTS_REMEMBERED.set(len(learner.state.memory.posts))
+    metrics.GRAPH_EDGES.set(learner.state.serving.graphs.edge_count)
+
+
+def announce(version: Version) -> None:
+    metrics.RETRAININGS.labels("promoted" if version.promoted else "rejected").inc()
+    if version.promoted:
+        log.info(
+            "version %d is serving (%s): %d posts, %d labels, micro-F1 %.1f%% on %d held-out posts",
+            *(version.number, version.cause, version.posts, len(version.facts.classes)),
+            *(100 * version.facts.report.micro_f1, version.facts.report.posts),
+        )
+    elif scores := version.rival_micro_f1:
+        log.warning(
+            "version %d is not promoted: micro-F1 %.1f%% where the serving head has %.1f%%",
+            *(version.number, 100 * scores[0], 100 * scores[1]),
+        )

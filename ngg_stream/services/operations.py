@@ -1,0 +1,123 @@
+"""What operators ask of the model in Redis. Every change is made by the one learner."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from ngg_stream.errors import UnavailableError, UsageError
+from ngg_stream.model import files
+from ngg_stream.model.state import Erasure, State
+from ngg_stream.services.learner import run_learner
+from ngg_stream.services.learning import messages
+from ngg_stream.services.learning.messages import Applied, Change, Forget, Publish
+from ngg_stream.settings.model import Recipe
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store import staging
+from ngg_stream.store.connection import Client, connect, refuse_eviction
+from ngg_stream.store.layout import Keys
+from ngg_stream.store.reading import load_state
+from ngg_stream.store.status import status_of
+from ngg_stream.stream.control import read_control, send_control
+from ngg_stream.stream.topic_reader import TopicReader
+from ngg_stream.stream.topics import ensure_topics, topic_id
+
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 900
+
+
+def request(settings: ServiceSettings, change: Change) -> str:
+    """Have `change` made, and return what was done. A UsageError says why it could not be."""
+    with closing(connect(settings)) as client:
+        return _await(settings, client, send_control(settings, messages.encode(change)))
+
+
+def publish(settings: ServiceSettings, path: Path) -> str:
+    serving, learning = files.read(path)
+    files.labeller_of(files.decode(serving, learning, str(path)).serving, str(path))
+    change, keys = Publish(staging.digest_of(serving, learning), path.name), Keys(settings.name)
+    with closing(connect(settings)) as client:
+        refuse_eviction(client)
+        ensure_topics(settings)
+        staging.stage(client, keys, change.digest, serving, learning)
+        try:
+            offset = _lost_publish(settings, change, status_of(client, keys).control)
+            if offset is None:
+                offset = send_control(settings, messages.encode(change))
+            return _await(
+                settings, client, offset, lambda: staging.keep_staged(client, keys, change.digest)
+            )
+        finally:
+            staging.unstage(client, keys, change.digest)
+
+
+def forget(settings: ServiceSettings, erasure: Erasure) -> str:
+    """Erase, among the feedback sent until now, what `erasure` describes."""
+    ensure_topics(settings)
+    topic = settings.topics.feedback
+    with closing(TopicReader(settings, topic, settings.learner_group)) as reader:
+        ends = {partition: end for partition, (_, end) in reader.bounds().items()}
+    bounded = msgspec.structs.replace(erasure, before=ends, topic_id=topic_id(settings, topic))
+    return request(settings, Forget(bounded))
+
+
+def stored_state(settings: ServiceSettings) -> State:
+    with closing(connect(settings)) as client:
+        loaded = load_state(client, Keys(settings.name))
+    if loaded is None:
+        raise UsageError(f"Redis holds no model named {settings.name}")
+    return loaded[0]
+
+
+def export(settings: ServiceSettings, path: Path, *, serving: bool) -> None:
+    state = stored_state(settings)
+    files.labeller_of(state.serving, f"the model {settings.name}")
+    files.save(state, path, serving=serving)
+
+
+def _lost_publish(settings: ServiceSettings, change: Publish, start: int) -> int | None:
+    """The offset at which this file was last published, if Redis has lost that and no later one.
+
+    The file then goes back to its place in the history, and what came after it is redone.
+    """
+    published: dict[int, str] = {}
+    last = None
+    for message in read_control(settings, start):
+        found = messages.decode(message.value())
+        if isinstance(found, Publish):
+            published[message.offset()] = found.digest
+        elif isinstance(found, Applied) and found.done and found.change in published:
+            last = found.change
+    return last if last is not None and published[last] == change.digest else None
+
+
+def _await(
+    settings: ServiceSettings,
+    client: Client,
+    offset: int,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> str:
+    """If no learner is active, this process stands for election as one, for the change alone."""
+    stop, deadline = threading.Event(), time.monotonic() + _PATIENCE_SECONDS
+    standing_in: Future[None] | None = None
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            while time.monotonic() < deadline:
+                status = status_of(client, Keys(settings.name))
+                if status.control > offset and (outcome := status.outcomes.get(offset)):
+                    if outcome.done:
+                        return outcome.message
+                    raise UsageError(outcome.message)
+                if standing_in is None and not status.learner_active:
+                    standing_in = pool.submit(run_learner, settings, Recipe(), None, stop)
+                elif standing_in and standing_in.done():
+                    standing_in.result()
+                meanwhile()
+                time.sleep(_POLL_SECONDS)
+        finally:
+            stop.set()
+    raise UnavailableError("the learner has not made the change yet; it stays on the control topic")
