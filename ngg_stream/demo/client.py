@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from ngg_stream.demo.system import System
-from ngg_stream.errors import FatalError
+from ngg_stream.errors import FatalError, UsageError
 from ngg_stream.records.types import Feedback, LabelRecord, Post
 from ngg_stream.settings.model import Learning
 from ngg_stream.store.status import Status, read_status
@@ -22,12 +22,13 @@ OnLabel = Callable[[Feedback, LabelRecord], None]
 # The built-in broker would drop label records if far more than this were left unread.
 _MOST_UNANSWERED = 4000
 _PATIENCE_SECONDS = 600
+_IDLE_SECONDS = 10
 
 _decode_record = Decoder(LabelRecord).decode
 
 
 class Client:
-    """Every wait ends in a FatalError if a service dies, or makes no progress for ten minutes."""
+    """Every wait ends in a FatalError if a service dies, or after ten minutes."""
 
     def __init__(self, system: System, labels: Tail) -> None:
         self.taught = 0
@@ -46,9 +47,10 @@ class Client:
         self._wait("the learner to read its feedback", lambda: self._merged() >= self.taught)
 
     def await_head(self, probe: Feedback) -> Status:
-        """Wait until the classifier gives every label that has enough examples."""
-        self._wait("the head to be trained", lambda: _serves_all(self.status()))
-        status = self.status()
+        """Wait until the classifier has a head that is up to date with what was taught."""
+        status = self._await_training()
+        if not status.serving:
+            raise UsageError(f"no model could be trained: {status.waiting_for}")
         heads = [-1]
 
         def classifier_has_it() -> bool:
@@ -79,6 +81,21 @@ class Client:
         with closing(TopicReader(self._settings, topic, "demo")) as reader:
             return sum(end for _, end in reader.bounds().values())
 
+    def _await_training(self) -> Status:
+        """A label may never be served (its examples are repeats, say), so idleness ends it too."""
+        last_busy = time.monotonic()
+
+        def settled() -> bool:
+            nonlocal last_busy
+            status = self.status()
+            if status.retraining:
+                last_busy = time.monotonic()
+                return False
+            return _is_up_to_date(status) or time.monotonic() - last_busy > _IDLE_SECONDS
+
+        self._wait("the head to be trained", settled)
+        return self.status()
+
     def _merged(self) -> int:
         # The topics are new, and this broker writes no markers, so offsets count messages.
         return sum(self.status().offsets.values())
@@ -103,7 +120,8 @@ class Client:
             time.sleep(pause)
 
 
-def _serves_all(status: Status) -> bool:
-    least = Learning().min_examples
-    due = {label for label, posts in status.classes.items() if posts >= least}
-    return bool(status.serving) and due <= set(status.serving)
+def _is_up_to_date(status: Status) -> bool:
+    learning = Learning()
+    due = {label for label, posts in status.classes.items() if posts >= learning.min_examples}
+    fresh = status.unseen_by_head < learning.retrain_share * status.learned
+    return fresh and bool(status.serving) and due <= set(status.serving)

@@ -79,7 +79,7 @@ class _Show:
         self._screen = screen
         self._labelled = 0
         self._agreeing = 0
-        self._pickup_seconds = 0.0
+        self._pickup_seconds: float | None = None
 
     def play(self) -> None:
         sizes, topic, screen = self._script.sizes, self._script.new_topic, self._screen
@@ -98,7 +98,8 @@ class _Show:
         screen.heading(f"Teaching it live: {sizes[Part.NEW_LESSONS]:,} examples, and no restart")
         started = time.monotonic()
         serving = self._teach(Part.NEW_LESSONS)
-        self._pickup_seconds = time.monotonic() - started
+        if topic in serving:
+            self._pickup_seconds = time.monotonic() - started
         screen.list_labels("The classifier now gives", sorted(serving, key=topic.__ne__))
 
         screen.heading("The same posts again")
@@ -116,8 +117,11 @@ class _Show:
         if own_data and posts:
             share = self._agreeing / posts
             screen.say(f"The best label agreed with the file for {share:.1%} of them")
-        if topic := self._script.new_topic:
+        topic = self._script.new_topic
+        if self._pickup_seconds is not None:
             screen.say(f'"{topic}" was picked up live in {self._pickup_seconds:.1f} s')
+        elif topic:
+            screen.say(f'"{topic}" was taught, but the model does not give it yet', "yellow")
 
     def _teach(self, part: Part) -> list[str]:
         with self._screen.busy("Merging into the class graphs", self._script.sizes[part]) as step:
