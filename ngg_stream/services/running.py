@@ -13,6 +13,7 @@ from ngg_stream import metrics
 from ngg_stream.logs import configure_logging
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.connection import connect
 from ngg_stream.stream.topics import ensure_topics
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,9 @@ def serve(settings: ServiceSettings, *services: Service) -> None:
         _stopping_on_signals(stop),
         metrics.serving(settings.metrics_host, settings.metrics_port) as port,
     ):
-        ensure_topics(settings, needed=())  # before any log line, so that a failure stands alone
+        # Both servers are tried before the first log line, so that a failure stands alone.
+        connect(settings).close()
+        ensure_topics(settings, needed=())
         log.info("metrics are at http://%s:%d/metrics", settings.metrics_host, port)
         gc.freeze()  # or each full collection would pause a batch to walk the imported modules
         with ThreadPoolExecutor(len(services), thread_name_prefix="service") as pool:
