@@ -13,7 +13,6 @@ from uuid import uuid4
 
 import click
 from msgspec.structs import replace
-from ngg_stream.store.status import read_status
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.corpora import Corpus, Split, load_corpus
@@ -22,6 +21,7 @@ from ngg_stream.errors import NggError
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.loading import load
 from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.status import read_status
 from ngg_stream.stream.sending import send_feedback
 
 PATIENCE_SECONDS = 900
