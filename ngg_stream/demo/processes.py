@@ -58,7 +58,7 @@ class Child:
         """Raise FatalError, with the program's last line, if it has ended."""
         status = self._process.poll()
         if status is not None:
-            last_line = self.output().strip().rpartition("\n")[2]
+            last_line = self.output().strip().rpartition("\n")[2] or "it wrote nothing"
             raise FatalError(f"{self.title} ended with status {status}: {last_line}")
 
     def wait_for(self, words: str, timeout: float) -> None:

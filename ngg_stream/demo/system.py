@@ -1,6 +1,7 @@
 """The demo's own broker, Redis, learner and classifier."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,7 +31,10 @@ class System:
 
 @contextmanager
 def running_system(redis_executable: Path) -> Iterator[System]:
-    """Start everything on free loopback ports; on leaving, stop it and delete its files."""
+    """Start everything on free loopback ports; on leaving, stop it and delete its files.
+
+    Use it on the main thread: a service that ends raises a FatalError there.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ngg-demo-")))
         brokers = stack.enter_context(builtin_broker())
@@ -52,4 +56,8 @@ def running_system(redis_executable: Path) -> Iterator[System]:
             service = Child(f"the {role}", command, folder / f"{role}.log", env)
             stack.callback(service.stop, timeout=3)
             services.append(service)
-        yield System(settings, variables, services)
+        system = System(settings, variables, services)
+        # A send to this broker waits for its reader, and would not notice that it has died.
+        before = signal.signal(signal.SIGCHLD, lambda *_: system.check())
+        stack.callback(signal.signal, signal.SIGCHLD, before)
+        yield system
