@@ -41,6 +41,7 @@ class Replica:
         self.waiting_for = "Redis has not been read yet"
         self._settings, self._keys = redis, Keys(name)
         self._arrived: deque[Serving | GraphSteps] = deque()
+        self._handover = threading.Lock()
         self._serving: Serving | None = None
         self._labeller: Labeller | None = None
         self._last: Entry | None = None
@@ -69,7 +70,8 @@ class Replica:
         """Call it from one thread. The labeller is valid until the next call."""
         if self._failure:
             raise self._failure
-        updates = [self._arrived.popleft() for _ in range(len(self._arrived))]
+        with self._handover:
+            updates = [self._arrived.popleft() for _ in range(len(self._arrived))]
         for update in updates:
             if isinstance(update, Serving):
                 self._serving = update
@@ -137,7 +139,9 @@ class Replica:
         for entry in log_up_to(self._client, self._keys, tip):
             _follow(serving, entry.graphs)
         self._last = entry
-        self._arrived.append(serving)
+        with self._handover:
+            self._arrived.clear()  # or whole models would pile up while the caller is held up
+            self._arrived.append(serving)
 
     def _notice(self, cause: str) -> None:
         self.waiting_for = cause

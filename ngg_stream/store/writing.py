@@ -57,21 +57,21 @@ class ModelWriter:
     def appending(self, steps: Sequence[Step], position: Position, status: Status) -> Write:
         graphs = GraphSteps(position, [(step.gone, step.new) for step in steps])
         edits = msgspec.msgpack.encode([step.edits for step in steps])
-        stamp = secrets.token_hex(8)
-        return lambda: self._commit(stamp, 0, graphs, edits, status)
+        tip, stamp = self._tip, secrets.token_hex(8)
+        return lambda: self._commit(tip, stamp, 0, graphs, edits, status)
 
     def replacing(self, state: State, status: Status, *, even_if_full: bool = False) -> Write:
         """A snapshot in place of the earlier one and its log."""
         parts = [sections.encode_serving(state.serving), sections.encode_learning(state)]
         graphs, stamp = GraphSteps(state.history.position, []), secrets.token_hex(8)
-        key = self._keys.snapshot(stamp)
+        tip, key = self._tip, self._keys.snapshot(stamp)
 
         def write() -> None:
             with attempting("write to Redis"):
                 fields = chunks.put(
                     self._client, key, parts, _UPLOAD_SECONDS, even_if_full=even_if_full
                 )
-            self._commit(stamp, fields, graphs, b"", status)
+            self._commit(tip, stamp, fields, graphs, b"", status)
 
         return write
 
@@ -84,9 +84,10 @@ class ModelWriter:
             self._client.set(self._keys.learner, 1, ex=_ALIVE_SECONDS)
 
     def _commit(
-        self, stamp: str, fields: int, steps: GraphSteps, edits: bytes, status: Status
+        self, tip: Tip, stamp: str, fields: int, steps: GraphSteps, edits: bytes, status: Status
     ) -> None:
-        keys, tip, graphs = self._keys, self._tip, msgspec.msgpack.encode(steps)
+        """`tip` is the one that the write was prepared on, so it can never apply twice."""
+        keys, graphs = self._keys, msgspec.msgpack.encode(steps)
         checksum = zlib.crc32(edits, zlib.crc32(graphs))
         with attempting("write to Redis"):
             outcome = self._client.eval(
