@@ -8,16 +8,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ngg_stream.errors import FatalError
-from ngg_stream.graphs import table as kernels
+from ngg_stream.graphs import merging
 from ngg_stream.graphs.compiler import Floats, Ints
 from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Shape, pack, room_for
-from ngg_stream.graphs.table import EDGES, MAX_CLASSES, POOL_END, Rows, Table
+from ngg_stream.graphs.lanes import LANES
+from ngg_stream.graphs.rows import Rows, rows_of, unpack, write_rows
+from ngg_stream.graphs.table import EDGES, MAX_CLASSES, OWNED_BLOCKS, Table, copy_table, empty_table
 
 Item = tuple[str, str, str]
 """Text, metadata and label. With metadata, that alone is merged; without, the text is."""
 
-_LOAD_WHEN_LOADED = 0.45
-_LOAD_WHEN_GROWN = 0.33
+_LOAD_WHEN_LOADED = 0.4
+_LOAD_WHEN_GROWN = 0.3
+_BYTES_PER_EDGE, _BYTES_PER_BLOCK = 44, 80
 _MASS_POWER = 0.5
 _ITEMS_AT_ONCE = 4096
 
@@ -29,6 +32,7 @@ class Scales(NamedTuple):
     """The 1/i of the merge."""
     per_mass: Floats
     """Partly evens out the classes' masses, so that a large class does not drown a small one."""
+    sizes: Floats
     biases: Floats
 
 
@@ -74,11 +78,7 @@ class ClassGraphs:
         twin = copy.copy(self)
         twin.labels, twin.index = list(self.labels), dict(self.index)
         twin.documents, twin.biases = self.documents.copy(), self.biases.copy()
-        twin.table = copy.deepcopy(self.table._replace(cells=np.empty(0, np.int64)))
-        # The pool's unused end stays untouched, and so takes no memory.
-        cells, used = np.zeros(len(self.table.cells), np.int64), self.table.counters[POOL_END]
-        cells[:used] = self.table.cells[:used]
-        twin.table = twin.table._replace(cells=cells)
+        twin.table = copy_table(self.table)
         twin.changed()
         return twin
 
@@ -92,18 +92,18 @@ class ClassGraphs:
         return int(self.table.counters[EDGES])
 
     @property
-    def sum_count(self) -> int:
-        return int(self.table.sizes.sum())
+    def size(self) -> int:
+        """Roughly the bytes that the table takes."""
+        counters = self.table.counters
+        return int(_BYTES_PER_EDGE * counters[EDGES] + _BYTES_PER_BLOCK * counters[OWNED_BLOCKS])
+
+    @property
+    def width(self) -> int:
+        """The number of classes, rounded up to whole groups."""
+        return -(-len(self.labels) // LANES) * LANES
 
     def rows(self) -> Rows:
-        edges = self.edge_count
-        rows = Rows(
-            np.empty(edges, np.int64),
-            np.empty(edges, np.uint16),
-            np.empty(self.sum_count, np.int64),
-        )
-        kernels.read_rows(self.table, rows)
-        return rows
+        return rows_of(self.table)
 
     def merge(self, items: Collection[Item]) -> None:
         self._admit({label for _, _, label in items})
@@ -124,8 +124,12 @@ class ClassGraphs:
         masses = self.table.masses
         per_mass = np.maximum(masses, 1) ** -_MASS_POWER
         per_mass *= (masses.sum(1) / np.maximum((per_mass * masses).sum(1), 1e-9))[:, None]
+        scales = np.zeros((3, ALL_CHANNELS, self.width), np.float32)
         per_document = 1 / np.maximum(self.documents[parts], 1)
-        return Scales(per_document.astype(np.float32), per_mass.astype(np.float32), self.biases)
+        scales[:, :, : len(self.labels)] = per_document, per_mass, self.table.sizes
+        biases = np.zeros(self.width, np.float32)
+        biases[: len(self.labels)] = self.biases
+        return Scales(scales[0], scales[1], scales[2], biases)
 
     def __eq__(self, other: object) -> bool:
         """The same sums and counts for the same labels, whatever the word weights."""
@@ -140,7 +144,7 @@ class ClassGraphs:
         rank = np.zeros(len(self.labels), np.int64)
         rank[places] = np.arange(len(places))
         edges, lengths, entries = self.rows()
-        labels, sums = kernels.unpack(entries)
+        labels, sums = unpack(entries)
         triples = np.stack([sums, rank[labels], np.repeat(edges, lengths)])
         return triples[:, np.lexsort(triples)], self.documents[:, places]
 
@@ -165,27 +169,24 @@ class ClassGraphs:
             some = items[start : start + _ITEMS_AT_ONCE]
             batch = pack([metadata or text for text, metadata, _ in some])
             labels = np.array([self.index[label] for _, _, label in some], np.int64)
-            graph, done, outcome = room_for(batch, self.shape), 0, kernels.NO_ROOM
-            while outcome == kernels.NO_ROOM:
-                outcome, done, needed = kernels.merge(
+            graph, done, outcome = room_for(batch, self.shape), 0, merging.NO_ROOM
+            while outcome == merging.NO_ROOM:
+                outcome, done, needed = merging.merge(
                     self.table, batch, labels, done, sign, self.shape, graph
                 )
-                if outcome == kernels.NO_ROOM:
+                if outcome == merging.NO_ROOM:
                     self._fill(self.rows(), _LOAD_WHEN_GROWN, needed)
             parts = np.array([bool(metadata) for _, metadata, _ in some], np.int64)
             np.add.at(self.documents, (parts, labels), sign)
-            if outcome == kernels.NEGATIVE_SUM or (self.documents < 0).any():
+            if outcome == merging.NEGATIVE_SUM or (self.documents < 0).any():
                 raise FatalError("the class graphs are corrupt: an unmerge left a negative sum")
             self.changed()
 
     def _fill(self, rows: Rows, load: float, spare: int = 0) -> None:
         slots = int((len(rows.edges) + spare) / load) + 1024
-        pool = 3 * len(rows.entries) + spare + 1024
-        sizes, masses = np.zeros((2, ALL_CHANNELS, len(self.labels)), np.int64)
-        cells = np.zeros(2 * slots + pool, np.int64)
-        self.table = Table(cells, slots, np.array([0, 2 * slots, 0]), sizes, masses)
+        self.table = empty_table(slots, 2 * len(rows.entries) + spare + 1024, len(self.labels))
         # One compiled kernel serves arrays from a file, which are read-only, and fresh ones.
         for array in rows:
             array.flags.writeable = False
-        if not kernels.write_rows(self.table, rows):
+        if not write_rows(self.table, rows):
             raise ValueError("the class graphs' rows are unsound")

@@ -31,13 +31,17 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    inner = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**inner)(function))
+    inner: dict[str, Any] = {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "forceinline": True,
+    }
+    return cast(Function, numba.njit(**_OPTIONS, **inner)(function))
 
 
 def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation in LLVM's terms, for use inside kernels."""
-    return cast(Callable[..., Any], intrinsic(typer))
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typer))
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -45,10 +49,10 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> An
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
-def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     declare: Any = cgutils.get_or_insert_function
-    return builder.call(declare(builder.module, kind, name), arguments)
+    return builder.call(declare(builder.module, kind, name), arguments, **options)
 
 
 @instruction

@@ -1,6 +1,6 @@
 """A post's features against every class graph, and a linear head's scores over them.
 
-Features are indexed by class, channel, view and lane. The views of a lane are: its value, less
+Features are indexed by class, channel, view and kind. The views of a feature are: its value, less
 its mean over the classes if they compete; its standard score across the classes, which keeps its
 scale as the graphs grow; and, if they do not compete, its distance below the best class.
 """
@@ -10,49 +10,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngg_stream.graphs import lanes
-from ngg_stream.graphs.class_graphs import ClassGraphs, Scales
-from ngg_stream.graphs.compiler import Floats, Ints, kernel, step, unsigned
-from ngg_stream.graphs.edges import (
-    ALL_CHANNELS,
-    CHARACTERS,
-    PUNCTUATION_BIT,
-    TEXT_CHANNELS,
-    WORDS,
-    Batch,
-    DocumentGraph,
-    Shape,
-    pack,
-    room_for,
+from ngg_stream.graphs.class_graphs import ClassGraphs
+from ngg_stream.graphs.compiler import Floats, Ints, kernel, step
+from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Batch, pack, room_for
+from ngg_stream.graphs.evidence import FEATURES, KINDS, TERMS, Reader, familiarity_of, read_channel
+from ngg_stream.graphs.lanes import (
+    LANES,
+    every,
+    greater,
+    greatest,
+    load,
+    minus,
+    plus,
+    store,
+    times,
+    total,
 )
-from ngg_stream.graphs.lanes import LANES, every, greater, load, minus, plus, store, times
-from ngg_stream.graphs.table import (
-    WEIGHT_SHIFT,
-    WEIGHT_UNIT,
-    Table,
-    class_of,
-    length_of,
-    look_up,
-    start_of,
-    sum_of,
-)
-from ngg_stream.graphs.word_weights import damped
+from ngg_stream.graphs.table import look_up
 
-FEATURES = (
-    *("containment", "normalized_value", "value"),
-    *("evidence", "pure_evidence", "strongest_evidence", "margin"),
-)
-CONTAINMENT, NORMALIZED_VALUE, VALUE, EVIDENCE, PURE_EVIDENCE, STRONGEST, MARGIN = range(7)
+__all__ = ["FEATURES", "Mixture", "Reading", "Scorer", "featurize", "views"]
+
 PLAIN, STANDARD, BELOW_BEST = range(3)
-
-_PRIOR = np.float32(0.5)  # an edge's evidence is shrunk as if it also had this sum in no class
-_NEVER = np.float32(-1e30)
 
 
 class Reading(NamedTuple):
     """Which features are read."""
 
     classes: Ints
+    """Indices in the class graphs; -1 for a class that has no features."""
     competing: bool
     """A post has one label, so only the differences between classes matter."""
 
@@ -70,197 +55,133 @@ def views(competing: bool) -> int:
 
 
 @step
-def _accumulate(
-    cells: Ints,
-    graph: DocumentGraph,
-    channel: int,
-    scales: Scales,
-    evenly: np.float32,
-    sums: Floats,
-) -> int:
-    """Add the channel's edges to `sums`, by class. Returns how many the graphs know."""
-    known = 0
-    per_mass, per_document = scales.per_mass[channel], scales.per_document[channel]
-    matched, alike = lanes.of(1, 0, 0, 0, 0, 0, 0, 0), lanes.of(0, 1, 1, 0, 0, 0, 0, 0)
-    others = lanes.of(_NEVER, _NEVER, _NEVER, _NEVER, _NEVER, 0, _NEVER, _NEVER)
-    for at in range(graph.bounds[channel], graph.bounds[channel + 1]):
-        span = graph.rows[unsigned(at)]
-        start, end = start_of(span), start_of(span) + length_of(span)
-        known += start < end
-        total = squares = np.float32(0)
-        for place in range(start, end):
-            entry = cells[unsigned(place)]
-            mass = np.float32(sum_of(entry)) * per_mass[unsigned(class_of(entry))]
-            total += mass
-            squares += mass * mass
-        share = np.float32(1) / (total + _PRIOR)
-        purity = max(squares - total * total * evenly, np.float32(0)) * share * share
-        weight = graph.weights[unsigned(at)]
-        by_mass = lanes.of(0, 0, 0, share, share * purity, 0, 0, 0)
-        by_weight = lanes.of(0, 0, 0, 0, 0, 0, damped(weight) * np.float32(WEIGHT_UNIT), 0)
-        for place in range(start, end):
-            entry = cells[unsigned(place)]
-            label, count = class_of(entry), np.float32(sum_of(entry))
-            mean, mass = count * per_document[unsigned(label)], count * per_mass[unsigned(label)]
-            ratio = min(mean, np.float32(weight)) / max(mean, np.float32(weight))
-            term = plus(times(every(ratio), alike), matched)
-            term = plus(times(every(mass), by_mass), term)
-            term = plus(times(every(entry >> WEIGHT_SHIFT), by_weight), term)
-            strongest = plus(times(every(mass), every(share)), others)
-            store(sums, label, greater(plus(load(sums, label), term), strongest))
-    return known
-
-
-@step
-def _write_views(sums: Floats, reading: Reading, channel: int, out: Floats) -> None:
-    evenly = every(1 / len(reading.classes))
-    mean, variance, best = every(0), every(0), every(_NEVER)
-    for label in reading.classes:
-        mean, best = plus(mean, load(sums, label)), greater(best, load(sums, label))
-    mean = times(mean, evenly)
-    for label in reading.classes:
-        deviation = minus(load(sums, label), mean)
-        variance = plus(times(deviation, deviation), variance)
-    # Where the classes are all alike, rounding errors must not be blown up into scores.
-    floor = plus(times(times(mean, mean), every(1e-6)), every(1e-24))
-    per_deviation = lanes.over_root(every(1), plus(times(variance, evenly), floor))
-    for at, label in enumerate(reading.classes):
-        group = (at * out.shape[1] + channel) * out.shape[2]
-        deviation = minus(load(sums, label), mean)
-        store(out, group + PLAIN, deviation if reading.competing else load(sums, label))
-        store(out, group + STANDARD, times(deviation, per_deviation))
-        if not reading.competing:
-            store(out, group + BELOW_BEST, minus(load(sums, label), best))
-
-
-@step
-def _familiarity(graph: DocumentGraph, shape: Shape) -> float:
-    """The share of the words that the graphs know, or of the character edges if that is more."""
-    best = 0.0
-    for channel in (CHARACTERS, WORDS):
-        count = known = 0
-        for at in range(graph.bounds[channel], graph.bounds[channel + 1]):
-            counts = not graph.edges[unsigned(at)] & PUNCTUATION_BIT
-            count += counts
-            known += counts & (length_of(graph.rows[unsigned(at)]) > 0)
-        if channel == WORDS and shape.channels & 1 << WORDS and count == 0:
-            return 0.0
-        best = max(best, known / max(count, 1))
-    return best
+def _write_views(reader: Reader, out: Floats) -> None:
+    """From the channel just read, to `out`, which is indexed by view, kind and class."""
+    values, wanted, groups = reader.values, reader.wanted, len(reader.wanted) // LANES
+    competing = len(out) == 2
+    for kind in range(KINDS):
+        first, sums, squares, best = kind * groups, every(0), every(0), every(-1e30)
+        for group in range(groups):
+            value, counts = load(values, first + group), load(wanted, group)
+            sums = plus(times(value, counts), sums)
+            best = greater(best, plus(times(minus(counts, every(1)), every(1e30)), value))
+        mean = total(sums) * reader.evenly
+        for group in range(groups):
+            deviation = times(minus(load(values, first + group), every(mean)), load(wanted, group))
+            squares = plus(times(deviation, deviation), squares)
+        # Where the classes are all alike, rounding errors must not be blown up into scores.
+        floor = mean * mean * np.float32(1e-6) + np.float32(1e-24)
+        per_deviation = every(np.float32(1) / np.sqrt(total(squares) * reader.evenly + floor))
+        top = every(np.float32(0) if competing else greatest(best))
+        for group in range(groups):
+            value, place = load(values, first + group), first + group
+            deviation = minus(value, every(mean))
+            store(out, PLAIN * KINDS * groups + place, deviation if competing else value)
+            store(out, STANDARD * KINDS * groups + place, times(deviation, per_deviation))
+            if not competing:
+                store(out, BELOW_BEST * KINDS * groups + place, minus(value, top))
 
 
 @kernel
-def _read_post(
-    table: Table,
-    graph: DocumentGraph,
-    scales: Scales,
-    reading: Reading,
-    sums: Floats,
-    margins: Floats,
-    out: Floats,
-) -> int:
+def _read_post(reader: Reader, batch: Batch, post: int, out: Floats) -> int:
     """Write the features of the text, and of known metadata. Returns a bit for each channel."""
-    written, evenly = 0, np.float32(1 / len(reading.classes))
-    for label in reading.classes:
-        margins[label] = scales.biases[label]
-    for channel in range(out.shape[1]):
-        size = graph.bounds[channel + 1] - graph.bounds[channel]
-        if channel >= TEXT_CHANNELS and size == 0:
-            continue
-        for label in range(len(sums)):
-            store(sums, label, every(0))
-        known = _accumulate(table.cells, graph, channel, scales, evenly, sums)
-        if channel >= TEXT_CHANNELS and known == 0:
-            continue
-        written |= 1 << channel
-        root = np.float32(1 / np.sqrt(max(size, 1)))
-        for label in reading.classes:
-            least = np.float32(1) / np.float32(max(min(size, table.sizes[channel, label]), 1))
-            most = np.float32(1) / np.float32(max(size, table.sizes[channel, label], 1))
-            # The margin runs on through the text's channels, so the last has all of it.
-            before = lanes.of(0, 0, 0, 0, 0, 0, margins[label], 0)
-            margins[label] += sums[label, MARGIN] * root
-            factors = lanes.of(least, least, most, root, root, 1, root, 0)
-            store(sums, label, plus(times(load(sums, label), factors), before))
-        _write_views(sums, reading, channel, out)
+    look_up(reader.table, batch, post, reader.shape, reader.graph)
+    written = 0
+    for channel in range(len(out)):
+        if read_channel(reader, channel):
+            _write_views(reader, out[channel])
+            written |= 1 << channel
     return written
 
 
 @kernel
-def _featurize(
-    table: Table,
-    batch: Batch,
-    shape: Shape,
-    graph: DocumentGraph,
-    scales: Scales,
-    reading: Reading,
-    sums: Floats,
-    margins: Floats,
-    out: Floats,
-    familiarity: Floats,
-) -> None:
+def _featurize(reader: Reader, batch: Batch, out: Floats, familiarity: Floats) -> None:
     for post in range(len(out)):
-        look_up(table, batch, post, shape, graph)
-        _read_post(table, graph, scales, reading, sums, margins, out[post])
-        familiarity[post] = _familiarity(graph, shape)
+        _read_post(reader, batch, post, out[post])
+        familiarity[post] = familiarity_of(reader.graph, reader.shape)
 
 
 @kernel
 def _score(
-    table: Table,
+    reader: Reader,
     batch: Batch,
-    shape: Shape,
-    graph: DocumentGraph,
-    scales: Scales,
-    reading: Reading,
-    sums: Floats,
-    margins: Floats,
-    features: Floats,
     mixture: Mixture,
+    features: Floats,
     scores: Floats,
     familiarity: Floats,
 ) -> None:
-    classes, channels, view_count, _ = features.shape
+    channels, view_count, _, width = features.shape
+    groups, per_channel = width // LANES, view_count * KINDS
     for post in range(len(scores)):
-        look_up(table, batch, post, shape, graph)
-        written = _read_post(table, graph, scales, reading, sums, margins, features)
-        familiarity[post] = _familiarity(graph, shape)
+        written = _read_post(reader, batch, post, features)
+        familiarity[post] = familiarity_of(reader.graph, reader.shape)
         part = int(written >> TEXT_CHANNELS != 0)
         weights = mixture.weights[part]
-        for label in range(classes):
-            score = every(0)
-            for channel in range(channels if part else TEXT_CHANNELS):
+        for group in range(groups):
+            score = load(mixture.biases, part * groups + group)
+            for channel in range(channels):
                 if written & 1 << channel:
-                    first = (label * channels + channel) * view_count
-                    for group in range(first, first + view_count):
-                        score = plus(times(load(features, group), load(weights, group)), score)
-            scores[post, label] = lanes.total(score) + mixture.biases[part, label]
+                    own = every(0)
+                    for column in range(channel * per_channel, (channel + 1) * per_channel):
+                        place = column * groups + group
+                        own = plus(times(load(features, place), load(weights, place)), own)
+                    score = plus(score, own)
+            store(scores, post * groups + group, score)
 
 
 def featurize(
     graphs: ClassGraphs, documents: Sequence[str], reading: Reading, channels: int = ALL_CHANNELS
 ) -> tuple[Floats, Floats]:
     """Each document's features in the first `channels` channels, and how familiar its text is."""
-    size = (len(documents), len(reading.classes), channels, views(reading.competing), LANES)
+    batch = pack(documents)
+    size = (len(documents), channels, views(reading.competing), KINDS, graphs.width)
     features, familiarity = np.zeros(size, np.float32), np.empty(len(documents), np.float32)
-    _featurize(*_arguments(graphs, documents, reading), features, familiarity)
-    return features, familiarity
+    _featurize(_reader(graphs, batch, _wanted(graphs, reading)), batch, features, familiarity)
+    return np.moveaxis(features, -1, 1)[:, reading.classes], familiarity
 
 
-def score(
-    graphs: ClassGraphs, documents: Sequence[str], reading: Reading, mixture: Mixture
-) -> tuple[Floats, Floats]:
-    """Each document's scores, by class, and how familiar its text is."""
-    features = np.empty(mixture.weights.shape[1:], np.float32)
-    scores = np.empty((len(documents), len(reading.classes)), np.float32)
-    familiarity = np.empty(len(documents), np.float32)
-    _score(*_arguments(graphs, documents, reading), features, mixture, scores, familiarity)
-    return scores, familiarity
+class Scorer:
+    """A head laid out for these graphs. Valid until they change; threads may share it."""
+
+    def __init__(self, graphs: ClassGraphs, reading: Reading, mixture: Mixture) -> None:
+        self._graphs, self._classes = graphs, reading.classes
+        self._wanted = _wanted(graphs, reading)
+        present = reading.classes >= 0
+        laid_out = []
+        for array in mixture:
+            by_class = np.zeros((2, *array.shape[2:], graphs.width), np.float32)
+            by_class[..., reading.classes[present]] = np.moveaxis(array[:, present], 1, -1)
+            laid_out.append(by_class)
+        self._mixture = Mixture(*laid_out)
+
+    def score(self, documents: Sequence[str]) -> tuple[Floats, Floats]:
+        """Each document's scores, by class, and how familiar its text is."""
+        batch, mixture = pack(documents), self._mixture
+        features = np.empty(mixture.weights.shape[1:], np.float32)
+        scores = np.empty((len(documents), len(self._wanted)), np.float32)
+        familiarity = np.empty(len(documents), np.float32)
+        _score(
+            _reader(self._graphs, batch, self._wanted),
+            batch,
+            mixture,
+            features,
+            scores,
+            familiarity,
+        )
+        return scores.take(self._classes, axis=1), familiarity
 
 
-def _arguments(
-    graphs: ClassGraphs, documents: Sequence[str], reading: Reading
-) -> tuple[Table, Batch, Shape, DocumentGraph, Scales, Reading, Floats, Floats]:
-    batch, shape, count = pack(documents), graphs.shape, len(graphs.labels)
-    sums, margins = np.empty((count, LANES), np.float32), np.empty(count, np.float32)
-    return graphs.table, batch, shape, room_for(batch, shape), graphs.scales, reading, sums, margins
+def _wanted(graphs: ClassGraphs, reading: Reading) -> Floats:
+    wanted = np.zeros(graphs.width, np.float32)
+    wanted[reading.classes[reading.classes >= 0]] = 1
+    return wanted
+
+
+def _reader(graphs: ClassGraphs, batch: Batch, wanted: Floats) -> Reader:
+    evenly = np.float32(1 / max(int(np.count_nonzero(wanted)), 1))
+    values = np.empty((KINDS, len(wanted)), np.float32)
+    graph = room_for(batch, graphs.shape)
+    scratch = np.empty_like(graph.rows), np.empty((TERMS, len(graph.rows)), np.float32)
+    return Reader(
+        graphs.table, graphs.shape, graphs.scales, wanted, evenly, graph, values, *scratch
+    )

@@ -1,7 +1,6 @@
 """Eight floats in one register, for use inside kernels.
 
-The features of one class in one channel are worked on together. LLVM finds no such vectors by
-itself, since the classes that an edge touches are scattered.
+Eight classes are worked on together. LLVM's own vectoriser does not pay on loops this short.
 """
 
 from collections.abc import Callable
@@ -11,11 +10,12 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import models, register_model
 
-from ngg_stream.graphs.compiler import address, call, instruction
+from ngg_stream.graphs.compiler import Floats, address, call, instruction, step
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_SQRT = f"llvm.sqrt.v{LANES}f32"
+_INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
+_SUFFIX = f"v{LANES}f32"
 
 
 class _LanesType(types.Type):
@@ -31,21 +31,13 @@ register_model(_LanesType)(_LanesModel)
 _lanes: Any = _LanesType("Lanes")
 
 
-def _gather(builder: Any, scalars: Any) -> Any:
-    vector = ir.Constant(_VECTOR, ir.Undefined)
-    for lane, scalar in enumerate(scalars):
-        vector = builder.insert_element(vector, scalar, cgutils.int32_t(lane))
-    return vector
-
-
-@instruction
-def of(typing: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> Any:
-    return _lanes(*[types.float32] * LANES), lambda _, builder, __, values: _gather(builder, values)
-
-
 @instruction
 def every(typing: Any, scalar: Any) -> Any:
-    return _lanes(types.float32), lambda _, builder, __, values: _gather(builder, values * LANES)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+    return _lanes(types.float32), generate
 
 
 @instruction
@@ -66,9 +58,49 @@ def store(typing: Any, array: Any, group: Any, vector: Any) -> Any:
     return types.void(array, types.int64, _lanes), generate
 
 
-def _group(context: Any, builder: Any, kind: Any, array: Any, group: Any) -> Any:
+@instruction
+def load_integers(typing: Any, array: Any, group: Any, shift: Any) -> Any:
+    """The `group`th eight of a contiguous int32 array, without their low `shift` bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = _group(context, builder, array, *values[:2], vector=_INTEGERS)
+        high = builder.ashr(builder.load(place, align=4), _INTEGERS(shift.literal_value))
+        return builder.sitofp(high, _VECTOR)
+
+    return _lanes(array, types.int64, shift), generate
+
+
+@instruction
+def store_integers(typing: Any, array: Any, group: Any, shift: Any, vector: Any) -> Any:
+    """Round `vector`, and put it where `load_integers` reads. The low bits stay as they are."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place, bits = (
+            _group(context, builder, array, *values[:2], vector=_INTEGERS),
+            shift.literal_value,
+        )
+        rounded = call(builder, f"llvm.rint.{_SUFFIX}", _VECTOR, values[3])
+        high = builder.shl(builder.fptosi(rounded, _INTEGERS), _INTEGERS(bits))
+        low = builder.and_(builder.load(place, align=4), _INTEGERS((1 << bits) - 1))
+        builder.store(builder.or_(high, low), place, align=4)
+
+    return types.void(array, types.int64, shift, _lanes), generate
+
+
+def _group(
+    context: Any, builder: Any, kind: Any, array: Any, group: Any, *, vector: Any = _VECTOR
+) -> Any:
     place = address(context, builder, kind, array, builder.mul(group, group.type(LANES)))
-    return builder.bitcast(place, _VECTOR.as_pointer())
+    return builder.bitcast(place, vector.as_pointer())
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    # Not a comparison and a choice: LLVM makes a masked store of that, which AMD runs slowly.
+    return call(builder, f"llvm.maxnum.{_SUFFIX}", _VECTOR, a, b, fastmath=("nnan", "nsz"))
+
+
+def _plus(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b, flags=("contract",))
 
 
 def _binary(operate: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
@@ -78,20 +110,25 @@ def _binary(operate: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     return instruction(typer)
 
 
-plus = _binary(lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
+def _reduction(operate: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        for distance in (4, 2, 1):
+            partners = _INTEGERS([lane ^ distance for lane in range(LANES)])
+            vector = operate(builder, vector, builder.shuffle_vector(vector, vector, partners))
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return instruction(lambda typing, vector: (types.float32(_lanes), generate))
+
+
+plus, greater = _binary(_plus), _binary(_greater)
 minus = _binary(lambda builder, a, b: builder.fsub(a, b, flags=("contract",)))
 times = _binary(lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
-greater = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-over_root = _binary(lambda builder, a, b: builder.fdiv(a, call(builder, _SQRT, _VECTOR, b)))
+over = _binary(lambda builder, a, b: builder.fdiv(a, b))
+lesser = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+total, greatest = _reduction(_plus), _reduction(_greater)
 
 
-@instruction
-def total(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        terms = [builder.extract_element(values[0], cgutils.int32_t(i)) for i in range(LANES)]
-        while len(terms) > 1:
-            half = len(terms) // 2
-            terms = list(map(builder.fadd, terms[:half], terms[half:]))
-        return terms[0]
-
-    return types.float32(_lanes), generate
+@step
+def add(array: Floats, group: int, vector: Any) -> None:
+    store(array, group, plus(load(array, group), vector))

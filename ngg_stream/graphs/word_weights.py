@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats, Ints, kernel, step, unsigned
 from ngg_stream.graphs.edges import TEXT_CHANNELS, Batch, DocumentGraph, Shape, pack, room_for
+from ngg_stream.graphs.lanes import LANES, add, every, lesser, load, plus, times, total
 from ngg_stream.graphs.table import (
-    MAX_WEIGHT,
+    POOL_END,
     WEIGHT_SHIFT,
     WEIGHT_UNIT,
+    Blocks,
     Table,
-    class_of,
-    clear_weights,
+    group_of,
     length_of,
     look_up,
+    set_weights,
     start_of,
-    sum_of,
+    sums_in,
+    weights_in,
 )
 
 _EPOCHS = 3
@@ -42,8 +45,10 @@ class _Solver(NamedTuple):
     duals: NDArray[np.uint8]
     """By post and class. A byte is precise enough, and makes most small steps vanish."""
     biases: Floats
-    by_class: Floats
-    """Scratch: margin and squared length side by side, then the step."""
+    margins: Floats
+    lengths: Floats
+    """Scratch by class, like `margins` and `steps`: the post's squared length."""
+    steps: Floats
     by_edge: Floats
     """Scratch: how far a unit step moves the edge's weights."""
 
@@ -55,43 +60,43 @@ def damped(weight: int) -> np.float32:
 
 
 @step
-def _measure(cells: Ints, graph: DocumentGraph, solver: _Solver) -> float:
+def _measure(blocks: Blocks, graph: DocumentGraph, solver: _Solver) -> float:
     """Add the post's margins and lengths to the scratch; return its whole squared length."""
-    whole = 0.0
+    whole = np.float32(0)
     for channel in range(TEXT_CHANNELS):
         first, last = graph.bounds[channel], graph.bounds[channel + 1]
         per_edge = np.float32(1 / np.sqrt(max(last - first, 1)))
         for at in range(first, last):
             span = graph.rows[unsigned(at)]
-            start, end, total = start_of(span), start_of(span) + length_of(span), 0
-            for place in range(start, end):
-                total += sum_of(cells[unsigned(place)])
+            start, end, sums = start_of(span), start_of(span) + length_of(span), every(0)
+            for block in range(start, end):
+                sums = plus(sums, sums_in(blocks, block))
             value = damped(graph.weights[unsigned(at)]) * per_edge
-            reach = value * solver.rarity[unsigned(min(total, len(solver.rarity) - 1))]
+            reach = value * solver.rarity[unsigned(min(int(total(sums)), len(solver.rarity) - 1))]
             solver.by_edge[unsigned(at)] = reach * np.float32(1 / WEIGHT_UNIT)
-            unit, square = value * np.float32(WEIGHT_UNIT), value * reach
-            whole += square
-            for place in range(start, end):
-                entry = cells[unsigned(place)]
-                label = unsigned(class_of(entry))
-                solver.by_class[label, 0] += np.float32(entry >> WEIGHT_SHIFT) * unit
-                solver.by_class[label, 1] += square
-    return whole
+            whole += value * reach
+            unit, square = every(value * np.float32(WEIGHT_UNIT)), every(value * reach)
+            for block in range(start, end):
+                group = group_of(blocks, block)
+                add(solver.margins, group, times(weights_in(blocks, block), unit))
+                add(solver.lengths, group, times(lesser(sums_in(blocks, block), every(1)), square))
+    return float(whole)
 
 
 @step
 def _choose_steps(solver: _Solver, post: int) -> bool:
     """One step of dual coordinate descent on the squared hinge loss, in each class."""
-    scratch, moved = solver.by_class, False
+    steps, duals, moved = solver.steps, solver.duals[post], False
     for at in range(solver.label_offsets[post], solver.label_offsets[post + 1]):
-        scratch[solver.labels[at], 2] = 1
-    for label in range(len(scratch)):
-        side, before = scratch[label, 2], solver.duals[post, label]
-        slope = side * scratch[label, 0] - 1 + _SOFTNESS * _DUAL_UNIT * before
-        after = int(min(max(before - slope / (scratch[label, 1] * _DUAL_UNIT), 0), 255) + 0.5)
-        solver.duals[post, label] = after
-        scratch[label, 2] = side * (after - int(before)) * _DUAL_UNIT
-        solver.biases[label] += scratch[label, 2] * _BIAS_INPUT
+        steps[solver.labels[at]] = 1
+    for label in range(len(duals)):
+        side, before = steps[label], np.float32(duals[label])
+        slope = side * solver.margins[label] - np.float32(1) + _SOFTNESS * _DUAL_UNIT * before
+        wanted = before - slope / (solver.lengths[label] * _DUAL_UNIT)
+        after = np.rint(min(max(wanted, np.float32(0)), np.float32(255)))
+        duals[label] = after
+        steps[label] = side * (after - before) * _DUAL_UNIT
+        solver.biases[label] += steps[label] * _BIAS_INPUT
         moved |= after != before
     return moved
 
@@ -107,23 +112,22 @@ def _descend(
     learn: bool,
 ) -> float:
     """Visit the posts in `order`. Returns the total of their squared lengths."""
-    cells, scratch, lengths = table.cells, solver.by_class, 0.0
+    blocks, lengths = table.blocks, 0.0
     for post in order:
         look_up(table, batch, post, shape, graph)
-        for label in range(len(scratch)):
-            scratch[label, 0], scratch[label, 1] = solver.biases[label], _BIAS_INPUT + _SOFTNESS
-            scratch[label, 2] = -1
-        lengths += _measure(cells, graph, solver)
+        for label in range(len(solver.biases)):
+            solver.margins[label], solver.steps[label] = solver.biases[label], -1
+            solver.lengths[label] = _BIAS_INPUT + _SOFTNESS
+        lengths += _measure(blocks, graph, solver)
         if not (learn and _choose_steps(solver, post)):
             continue
         for at in range(graph.bounds[TEXT_CHANNELS]):
-            span, reach = graph.rows[unsigned(at)], solver.by_edge[unsigned(at)]
-            for place in range(start_of(span), start_of(span) + length_of(span)):
-                entry = cells[unsigned(place)]
-                before = entry >> WEIGHT_SHIFT
-                after = before + int(scratch[unsigned(class_of(entry)), 2] * reach)
-                after = min(max(after, -MAX_WEIGHT), MAX_WEIGHT)
-                cells[unsigned(place)] = entry + ((after - before) << WEIGHT_SHIFT)
+            # An edge in a shared block has no reach, so that block is rewritten as it was.
+            span, reach = graph.rows[unsigned(at)], every(solver.by_edge[unsigned(at)])
+            for block in range(start_of(span), start_of(span) + length_of(span)):
+                change = times(load(solver.steps, group_of(blocks, block)), reach)
+                present = lesser(sums_in(blocks, block), every(1))
+                set_weights(blocks, block, plus(times(change, present), weights_in(blocks, block)))
     return lengths
 
 
@@ -134,7 +138,8 @@ def fit_word_weights(
 
     The same posts in the same order give the same weights.
     """
-    clear_weights(graphs.table)
+    table = graphs.table
+    table.blocks[: table.counters[POOL_END], LANES:] &= (1 << WEIGHT_SHIFT) - 1
     graphs.biases = np.zeros(len(graphs.labels), np.float32)
     graphs.changed()
     if not texts:
@@ -150,13 +155,12 @@ def fit_word_weights(
         rarity,
         np.zeros((len(texts), len(graphs.labels)), np.uint8),
         graphs.biases,
-        np.empty((len(graphs.labels), 3), np.float32),
-        np.empty(len(graph.edges), np.float32),
+        *(np.zeros(size, np.float32) for size in (*[graphs.width] * 3, len(graph.edges))),
     )
     random = np.random.default_rng(0)
     sample = random.permutation(len(texts))[:_POSTS_TO_FIND_THE_SCALE]
-    lengths = _descend(graphs.table, batch, sample, graphs.shape, graph, solver, False)
+    lengths = _descend(table, batch, sample, graphs.shape, graph, solver, False)
     rarity *= len(sample) / max(lengths, 1e-6)  # posts then have unit length on average
     for _ in range(_EPOCHS):
         order = random.permutation(len(texts))
-        _descend(graphs.table, batch, order, graphs.shape, graph, solver, True)
+        _descend(table, batch, order, graphs.shape, graph, solver, True)

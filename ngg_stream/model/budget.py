@@ -11,7 +11,6 @@ from ngg_stream.model.versions import prune
 # moment; so the model itself gets a part of the budget.
 _MODEL_SHARE = 0.3
 _VERSIONS_SHARE, _MARKS_SHARE = 0.1, 0.05  # of the model's
-_BYTES_PER_EDGE, _BYTES_PER_SUM = 40, 10
 _ROOM_TO_MAKE = 0.02
 _FLOOR_SHARE = 0.25  # of an even split between the labels
 
@@ -24,7 +23,7 @@ def allowance(budget_mb: int) -> int:
 def footprint(state: State) -> int:
     """An estimate from counts, so that it is the same in every process."""
     memory = state.memory
-    return _of_graphs(state) + memory.post_bytes + memory.mark_bytes + _of_versions(state)
+    return state.serving.graphs.size + memory.post_bytes + memory.mark_bytes + _of_versions(state)
 
 
 def shed_versions(state: State, allowed: int) -> bool:
@@ -51,7 +50,9 @@ def evictions(state: State, allowed: int) -> list[Edit]:
     if excess <= 0 or not memory.posts:
         return []
     # A post's share of the graphs follows its size.
-    to_free = (excess + _ROOM_TO_MAKE * allowed) / (1 + _of_graphs(state) / memory.post_bytes)
+    to_free = (excess + _ROOM_TO_MAKE * allowed) / (
+        1 + state.serving.graphs.size / memory.post_bytes
+    )
     counts = Counter(memory.post_counts)
     floor = _FLOOR_SHARE * len(memory.posts) / max(len(counts), 1)
     drops: list[Edit] = []
@@ -62,11 +63,6 @@ def evictions(state: State, allowed: int) -> list[Edit]:
             if (to_free := to_free - weight_of(post)) <= 0:
                 break
     return drops or [Drop(next(iter(memory.posts)))]
-
-
-def _of_graphs(state: State) -> int:
-    graphs = state.serving.graphs
-    return _BYTES_PER_EDGE * graphs.edge_count + _BYTES_PER_SUM * graphs.sum_count
 
 
 def _of_versions(state: State) -> int:

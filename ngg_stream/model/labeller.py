@@ -6,7 +6,7 @@ import numpy as np
 
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats
-from ngg_stream.graphs.features import Reading, score
+from ngg_stream.graphs.features import Reading, Scorer
 from ngg_stream.graphs.normalise import documents
 from ngg_stream.model.head import NO_LABEL, Head, probabilities
 from ngg_stream.model.verdicts import Verdicts
@@ -29,7 +29,8 @@ class Labeller:
         places = np.array([graphs.index.get(label, -1) for label in facts.classes])
         self._gone = (places < 0) | (graphs.documents[0, places] < facts.min_examples)
         self._any_gone = bool(self._gone.any())
-        self._reading = Reading(np.maximum(places, 0), not facts.multilabel)
+        reading = Reading(np.where(self._gone, -1, places), not facts.multilabel)
+        self._scorer = Scorer(graphs, reading, head.mixture)
 
     def classes_given(self) -> list[str]:
         """The head's classes that still have enough examples."""
@@ -50,7 +51,7 @@ class Labeller:
 
     def scores(self, documents: Sequence[str]) -> tuple[Floats, Floats]:
         """Log-odds by document and class of the head, and how familiar each text is."""
-        scores, familiarity = score(self.graphs, documents, self._reading, self.head.mixture)
+        scores, familiarity = self._scorer.score(documents)
         if self._any_gone:
             scores[:, self._gone] = -1e9
             familiarity *= (~self._gone).sum() >= 2  # one class alone would win every post

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ngg_stream.graphs import features as kinds
+from ngg_stream.graphs import evidence as kinds
 from ngg_stream.graphs.compiler import Floats
 from ngg_stream.graphs.edges import TAGS, TEXT_CHANNELS, USER, WORD_PAIRS
 from ngg_stream.graphs.features import PLAIN, STANDARD, Mixture, views
-from ngg_stream.graphs.lanes import LANES
 from ngg_stream.model.head import probabilities
 from ngg_stream.model.regression import fit_linear
 
@@ -26,13 +25,13 @@ class Columns:
 
     def __init__(self, multilabel: bool, channels: int) -> None:
         self.multilabel, self.channels = multilabel, channels
-        used = np.zeros((channels, views(not multilabel), LANES), bool)
+        used = np.zeros((channels, views(not multilabel), len(kinds.FEATURES)), bool)
         used[:TEXT_CHANNELS, :, _OF_TEXT] = True
         used[WORD_PAIRS, :, kinds.MARGIN] = True
         # A standard score would make much of a value that says little, such as a constant one.
         used[TEXT_CHANNELS:, PLAIN, _OF_METADATA] = True
         self.shape, self.flat = used.shape, np.flatnonzero(used)
-        self.channel, self.view, self.lane = np.nonzero(used)
+        self.channel, self.view, self.feature = np.nonzero(used)
         self.of_text = int(used[:TEXT_CHANNELS].sum())
 
 
@@ -50,7 +49,7 @@ def fit_mixture(
         targets /= targets.sum(0)
     weights = np.zeros((2, classes, np.prod(columns.shape)), np.float32)
     biases = np.zeros((2, classes), np.float32)
-    evident = (columns.view == STANDARD) & (columns.lane >= kinds.EVIDENCE)
+    evident = (columns.view == STANDARD) & (columns.feature >= kinds.EVIDENCE)
     expected = (evident * _EXPECTED_WEIGHT).astype(np.float32)
 
     for part, width in enumerate(dict.fromkeys([columns.of_text, len(columns.flat)])):

@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 from ngg_stream.errors import UsageError
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS
-from ngg_stream.graphs.features import Mixture, views
-from ngg_stream.graphs.lanes import LANES
-from ngg_stream.graphs.table import Rows
+from ngg_stream.graphs.features import FEATURES, Mixture, views
+from ngg_stream.graphs.rows import Rows
 from ngg_stream.model.head import NO_LABEL, Head, HeadFacts
 from ngg_stream.model.memory import Arrival, Memory, Remembered
 from ngg_stream.model.state import History, Serving, State, shape_of
@@ -145,8 +144,8 @@ def head_bytes(head: Head) -> tuple[bytes, bytes]:
 def head_from(facts: HeadFacts, weights: bytes, biases: bytes) -> Head:
     """Kernels check no bounds, so every size is checked here."""
     classes = len(facts.classes)
-    shape = (2, classes, -1, views(not facts.multilabel), LANES)
-    most = 4 * 2 * classes * ALL_CHANNELS * shape[3] * LANES
+    shape = (2, classes, -1, views(not facts.multilabel), len(FEATURES))
+    most = 4 * 2 * classes * ALL_CHANNELS * shape[3] * len(FEATURES)
     mixture = Mixture(
         _array(zlib.decompressobj().decompress(weights, most + 1), "<f4").reshape(shape).copy(),
         _array(biases, "<f4").reshape(2, classes).copy(),
