@@ -1,0 +1,35 @@
+"""Learners to test with, and what it means for two of them to be the same."""
+
+from numpy.testing import assert_array_equal
+
+from ngg_stream.model.learner import Learner
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+from tests import synthetic
+
+UNSEEN = synthetic.feedback(30, seed="unseen")
+
+
+def trained(pieces, **settings):
+    learner = Learner.new(Recipe(), Learning(**settings))
+    assert learner.learn(pieces) == []
+    learner.retrain()
+    return learner
+
+
+def verdicts(labeller, pieces=UNSEEN):
+    return labeller.label(synthetic.posts(pieces), Labelling())
+
+
+def assert_label_alike(a, b):
+    assert a.version == b.version
+    assert a.labels == b.labels
+    assert a.graphs == b.graphs
+    assert_array_equal(verdicts(a).probabilities, verdicts(b).probabilities)
+
+
+def assert_same_state(a, b):
+    assert_label_alike(a.serving.labeller(), b.serving.labeller())
+    assert list(a.memory.posts.items()) == list(b.memory.posts.items())
+    for part in ("retired", "marks", "items", "next_serial"):
+        assert getattr(a.memory, part) == getattr(b.memory, part)
+    assert a.history == b.history
