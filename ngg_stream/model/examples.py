@@ -58,7 +58,7 @@ def blocks(examples: Sequence[Remembered], rarest: Ints) -> Ints:
     for number, places in enumerate(members(rarest)):
         if len(places) < BLOCKS:
             found[places] = (np.arange(len(places)) + number) % BLOCKS
-        elif len(places) < 4 * BLOCKS or np.bincount(found[places]).max() > 0.4 * len(places):
+        elif len(places) < 4 * BLOCKS or np.bincount(found[places]).max() > 0.6 * len(places):
             found[places] = np.arange(len(places)) * BLOCKS // len(places)
     by_text: dict[str, int] = {}
     pairs = zip(examples, found.tolist(), strict=True)

@@ -15,7 +15,7 @@ from ngg_stream.model.head import probabilities
 
 _SHARED_PENALTY = 2.0
 _BIAS_PENALTY = 0.3
-_REMAINDER_PENALTY = 60.0
+_REMAINDER_PENALTY = 150.0
 _SHARED_STEPS, _REMAINDER_STEPS = 50, 15
 
 Doubles = NDArray[np.float64]
