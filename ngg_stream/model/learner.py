@@ -115,8 +115,8 @@ class Learner:
         retraining = Retraining(self.state, self.settings, cause, contested=contested)
         return self._adopt(retraining, retraining.run(progress))
 
-    def retrain_if_due(self) -> None:
-        if retraining := self.next_retraining():
+    def retrain_if_due(self, *, quiet: bool = False) -> None:
+        if retraining := self.next_retraining(quiet=quiet):
             retraining.run(lambda _: None)
             self.conclude(retraining)
 
