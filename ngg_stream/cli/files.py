@@ -68,7 +68,7 @@ def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> No
 
     from ngg_stream.corpus.reading import post_batches
 
-    labeller = _load(model)
+    labeller = _load(model, labelling)
     encode_lines = Encoder().encode_lines
     # A batch holds thousands of short-lived objects with no cycles among them.
     gc.set_threshold(100_000)
@@ -93,7 +93,7 @@ def evaluate(data: Path, model: Path, as_json: bool, labelling: Labelling, layou
     from ngg_stream.corpus.reading import example_batches
     from ngg_stream.study.evaluation import evaluate_labeller
 
-    labeller = _load(model)
+    labeller = _load(model, labelling)
     with Skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
         quality = evaluate_labeller(labeller, labelling, rows, skip)
     if as_json:
@@ -102,11 +102,14 @@ def evaluate(data: Path, model: Path, as_json: bool, labelling: Labelling, layou
         _write_quality(quality)
 
 
-def _load(model: Path) -> "Labeller":
+def _load(model: Path, labelling: Labelling) -> "Labeller":
     with progress_bar("Loading the model"):
         from ngg_stream.model.files import load_labeller
+        from ngg_stream.model.verdicts import check_thresholds
 
-        return load_labeller(model)
+        labeller = load_labeller(model)
+    check_thresholds(labelling, labeller.labels)
+    return labeller
 
 
 def _write_quality(quality: "Quality") -> None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ngg_stream.cli import files, services, stored, topics
+from ngg_stream.cli import explain, files, services, stored, topics
 from ngg_stream.cli.terminal import say
 from ngg_stream.errors import NggError, UsageError
 
@@ -36,7 +36,13 @@ class _Root(click.Group):
 
 @click.group(
     cls=_Root,
-    commands=[*services.COMMANDS, *topics.COMMANDS, *files.COMMANDS, *stored.COMMANDS],
+    commands=[
+        *services.COMMANDS,
+        *topics.COMMANDS,
+        *files.COMMANDS,
+        explain.explain,
+        *stored.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Settings come from flags, then NGG_* variables, then --config, then defaults.",
 )

@@ -34,9 +34,13 @@ _INLINE_TAG = re.compile(r"</?(?:a|b|em|font|i|mark|span|strong|u)(?:\s[^<>]*)?>
 _OTHER_MARKUP = re.compile(
     rf"<(?:(script|style)\b[^<]*</\1|!--[^<>]*--|/?(?:{_TAGS})(?:[\s/][^<>]*)?)>"
 )
-_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
-_LINK = re.compile(r"https?://\S+")
-_MENTION = re.compile(r"@(?<!\w@)\w+")
+_INVISIBLE = re.compile(
+    "[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+)
+# In these scripts, and before emoji, no space ends a link or a mention.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u9fff\U0001f000-\U0003ffff"
+_LINK = re.compile(rf"https?://[^\s{_UNSPACED}]+")
+_MENTION = re.compile(rf"@(?<![^\W{_UNSPACED}]@)[^\W{_UNSPACED}]+")
 NOT_WORDS = re.compile(
     "|".join([_LINK.pattern, _MENTION.pattern, _OTHER_MARKUP.pattern, r"&#?\w{1,32};"]), re.I
 )

@@ -1,6 +1,7 @@
 """The model as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, cast
@@ -18,7 +19,7 @@ from ngg_stream.model.inputs import LabelForm, as_feedback, as_posts, settings_f
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.state import Serving, State
-from ngg_stream.model.verdicts import Verdicts
+from ngg_stream.model.verdicts import Verdicts, check_thresholds
 from ngg_stream.records.types import LabelRecord
 from ngg_stream.settings.model import Channel, Labelling, Learning, Mode, Recipe
 
@@ -71,17 +72,21 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """
         learner = Learner.new(settings_from(self, Recipe), self._learning())
         self._teach(learner, X, y)
+        check_thresholds(self._labelling(), list(learner.state.memory.post_counts))
         learner.retrain()
         return self._adopt(learner.state.serving, learner.state)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Merge more posts, and retrain the head if that is due. `classes` is not needed."""
+        """Merge more posts, and retrain the head if that is due.
+
+        New labels need no declaration, but those in `classes` are in `classes_` from the start.
+        """
         started = hasattr(self, "_serving")
         state = self._state if started else State(Serving.empty(settings_from(self, Recipe)))
         if state is None:
             raise UsageError("this model was saved for serving: it has no posts to learn on from")
         learner = Learner(state, self._learning())
-        self._teach(learner, X, y)
+        self._teach(learner, X, y, classes)
         learner.retrain_if_due()
         return self._adopt(state.serving, state)
 
@@ -117,8 +122,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of posts whose labels are exactly right."""
-        verdicts = self._verdicts(X)
-        pairs = zip(verdicts.named(verdicts.wanted), LabelForm.of(y)[1], strict=True)
+        pairs = zip(LabelForm.of(self.predict(X))[1], LabelForm.of(y)[1], strict=True)
         return float(np.average([set(a) == set(b) for a, b in pairs], weights=sample_weight))
 
     def save(self, path: str | PathLike[str], *, serving: bool = False) -> None:
@@ -131,6 +135,8 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         model = cls()._restore(*files.read(Path(path)), name=str(path))
         facts = files.labeller_of(model._serving, str(path)).head.facts
         model.set_params(**asdict(model._serving.recipe), min_examples=facts.min_examples)
+        if model._state and (learning := model._state.history.settings):
+            model.mode = learning.mode
         return model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -155,11 +161,24 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _learning(self) -> Learning:
         return settings_from(self, Learning, memory_mb=0)
 
-    def _teach(self, learner: Learner, posts: Any, labels: Any) -> None:
+    def _labelling(self) -> Labelling:
+        if not (self.min_confidence or self.thresholds):
+            return Labelling()
+        own = {str(label): needed for label, needed in (self.thresholds or {}).items()}
+        return settings_from(self, Labelling, thresholds=own)
+
+    def _teach(self, learner: Learner, posts: Any, labels: Any, classes: Any = None) -> None:
         form, names = LabelForm.of(labels)
         feedback = as_feedback(as_posts(posts), names)
+        if not feedback:
+            return
+        if classes is not None:
+            form = replace(form, declared=sum(LabelForm.of(classes)[1], ()))
         serving = learner.state.serving
-        serving.notes = form.continuing(serving.notes, bool(learner.state.memory.posts)).notes()
+        if learner.state.memory.posts:
+            multilabel = bool(serving.head and serving.head.facts.multilabel)
+            form = form.continuing(LabelForm.noted(serving.notes, multilabel))
+        serving.notes = serving.notes | form.notes()
         for start in range(0, len(feedback), _POSTS_AT_ONCE):
             for index, error in learner.learn(feedback[start : start + _POSTS_AT_ONCE]):
                 raise UsageError(f"post {start + index}: {error}")
@@ -169,7 +188,8 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self._state: State | None = state
         if labeller := serving.labeller():
             self._labeller: Labeller = labeller
-            self._form = LabelForm.noted(serving.notes, labeller.multilabel)
+            form = LabelForm.noted(serving.notes, labeller.multilabel)
+            self._form = form.holding([*labeller.labels, *form.declared])
             self._values = self._form.values(labeller.labels)
             self.classes_ = self._form.classes(self._values)
             self._columns = np.searchsorted(self.classes_, self._values)
@@ -188,11 +208,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _verdicts(self, posts: Any) -> Verdicts:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self, msg="This %(name)s is not fitted yet: teach it two labels first.")
-        settings = Labelling()
-        if self.min_confidence or self.thresholds:
-            own = {str(label): needed for label, needed in (self.thresholds or {}).items()}
-            settings = settings_from(self, Labelling, thresholds=own)
-        return self._labeller.label(as_posts(posts), settings)
+        return self._labeller.label(as_posts(posts), self._labelling())
 
     def _in_class_order(self, by_label: NDArray[Any]) -> NDArray[Any]:
         ordered = np.zeros((len(by_label), len(self.classes_)), by_label.dtype)

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from ngg_stream.errors import UsageError
 from ngg_stream.graphs.characters import word_spans
 from ngg_stream.graphs.compiler import Floats
-from ngg_stream.graphs.normalise import MAX_CHARACTERS, NOT_WORDS, documents
+from ngg_stream.graphs.normalise import MAX_CHARACTERS, NOT_WORDS, documents, normalise
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.records.types import Post
 
 _MOST_SPANS = 400  # of a field; each costs a reading of the whole post
 _MOST_TAGS = 50
 _AT_ONCE = 64
+
+_Place = tuple[str, int, int]
 
 
 class Span(Struct, frozen=True):
@@ -27,7 +29,7 @@ class Span(Struct, frozen=True):
     end: int
     text: str
     weight: float
-    """Log-odds: positive if it speaks for the label."""
+    """Log-odds: positive if it speaks for the label. Repeats of a word share its weight."""
 
 
 class Metadatum(Struct, frozen=True):
@@ -55,14 +57,18 @@ def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> E
     spans = [
         (field, *span) for field in ("title", "text") for span in _spans(getattr(whole, field))
     ]
+    # A word leaves together with its repeats, or each would seem to matter little.
+    repeats: dict[str, list[_Place]] = {}
+    for field, start, end in spans:
+        word = normalise(getattr(whole, field)[start:end])
+        repeats.setdefault(word, []).append((field, start, end))
     metadata = [("tags", tag) for tag in list(dict.fromkeys(whole.tags))[:_MOST_TAGS]]
     metadata += [(f, value) for f in ("user_id", "media_type") if (value := getattr(whole, f))]
 
     def variants() -> Iterator[Post]:
         yield whole
-        for field, start, end in spans:
-            text = getattr(whole, field)
-            yield replace(whole, **{field: text[:start] + text[end:]})
+        for places in repeats.values():
+            yield _without(whole, places)
         for field, value in metadata:
             rest = tuple(tag for tag in whole.tags if tag != value) if field == "tags" else ""
             yield replace(whole, **{field: rest})
@@ -71,13 +77,26 @@ def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> E
     remaining = variants()
     while some := list(islice(remaining, _AT_ONCE)):
         odds += _log_odds(labeller.scores(documents(some))[0], column, labeller.multilabel)
-    weights = (round(odds[0] - without, 4) for without in odds[1:])
+    weights = (odds[0] - without for without in odds[1:])
+    shares: dict[_Place, float] = {}
+    for places in repeats.values():
+        shares |= dict.fromkeys(places, round(next(weights) / len(places), 4))
     return Explanation(
         labeller.labels[column],
         round(float(likely[column]), 4),
-        [Span(f, a, b, getattr(whole, f)[a:b], next(weights)) for f, a, b in spans],
-        [Metadatum(field, value, next(weights)) for field, value in metadata],
+        [Span(f, a, b, getattr(whole, f)[a:b], shares[f, a, b]) for f, a, b in spans],
+        [Metadatum(field, value, round(next(weights), 4)) for field, value in metadata],
     )
+
+
+def _without(post: Post, places: list[_Place]) -> Post:
+    for field, start, end in reversed(places):
+        text = getattr(post, field)
+        # Leaving out a hyphen must not make one word of two.
+        neighbours = text[start - 1 : start] + text[end : end + 1]
+        gap = " " if word_spans(neighbours) == [(0, 2)] and text[start] != "<" else ""
+        post = replace(post, **{field: text[:start] + gap + text[end:]})
+    return post
 
 
 def _spans(text: str) -> list[tuple[int, int]]:

@@ -1,8 +1,9 @@
 """What the estimators take: parameters, posts and labels, as Python, NumPy or pandas holds them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, TypeVar
 
@@ -17,6 +18,7 @@ from ngg_stream.records.types import Feedback, Post
 Group = TypeVar("Group", bound=msgspec.Struct)
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 
 
 def settings_from(estimator: Any, group: type[Group], **given: object) -> Group:
@@ -50,6 +52,8 @@ def as_posts(rows: Any) -> list[Post | str]:
 def _as_post(index: int, row: object) -> Post | str:
     if isinstance(row, str | Post):
         return row
+    if _is_missing(row):
+        return ""
     if not isinstance(row, Mapping):
         raise UsageError(f"post {index} is {row!r:.40}; expected a string or a mapping")
     try:
@@ -60,6 +64,12 @@ def _as_post(index: int, row: object) -> Post | str:
         raise UsageError(f"post {index}: {error}") from None
 
 
+def _is_missing(value: object) -> bool:
+    # pandas' NA is known by name, because pandas need not be installed.
+    nan = isinstance(value, float) and math.isnan(value)
+    return nan or value is None or type(value).__name__ == "NAType"
+
+
 @dataclass(frozen=True)
 class LabelForm:
     """How labels were given, so that predictions come back alike. Inside, labels are strings."""
@@ -68,6 +78,8 @@ class LabelForm:
     kind: Literal["str", "int", "bool"]
     width: int = 0
     """Of a matrix, whose columns are the labels 0, 1, 2 and so on."""
+    declared: tuple[str, ...] = ()
+    """Labels that have a column of probabilities even before they have posts."""
 
     @classmethod
     def noted(cls, notes: dict[str, str], multilabel: bool) -> "LabelForm":
@@ -79,14 +91,25 @@ class LabelForm:
     def notes(self) -> dict[str, str]:
         return {"form": msgspec.json.encode(self).decode()}
 
-    def continuing(self, notes: dict[str, str], taught: bool) -> "LabelForm":
-        """The form that fits both these labels and those that a model was taught before."""
-        if not taught:
+    def holding(self, names: Iterable[str]) -> "LabelForm":
+        """This form, or one of strings if feedback has since taught a label that it cannot hold."""
+        if all(map(self._holds, names)):
             return self
-        before = self.noted(notes, self.layout != "one")
+        return replace(self, layout="one" if self.layout == "one" else "lists", kind="str")
+
+    def _holds(self, name: str) -> bool:
+        if self.kind != "int":
+            return self.kind == "str" or name in ("True", "False")
+        if not _WHOLE_NUMBER.fullmatch(name):
+            return False
+        return self.layout != "matrix" or 0 <= int(name) < self.width
+
+    def continuing(self, before: "LabelForm") -> "LabelForm":
+        """The form that fits both these labels and those that a model was taught before."""
         layout = self.layout if self.layout == before.layout else "lists"
         kind = self.kind if self.kind == before.kind else "str"
-        return LabelForm(layout, kind, max(self.width, before.width))
+        declared = tuple(sorted({*self.declared, *before.declared}))
+        return LabelForm(layout, kind, max(self.width, before.width), declared)
 
     @classmethod
     def of(cls, labels: Any) -> tuple[Self, list[tuple[str, ...]]]:
@@ -123,7 +146,9 @@ class LabelForm:
         return np.array([n == "True" if self.kind == "bool" else int(n) for n in names])
 
     def classes(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.arange(self.width) if self.layout == "matrix" else np.sort(values)
+        if self.layout == "matrix":
+            return np.arange(self.width)
+        return np.union1d(values, self.values(self.declared)) if self.declared else np.sort(values)
 
 
 def _name(label: object) -> str:
@@ -132,8 +157,7 @@ def _name(label: object) -> str:
     if isinstance(label, Integral) or (isinstance(label, Real) and float(label).is_integer()):
         return str(int(label))  # type: ignore[call-overload]
     if not isinstance(label, str):
-        missing = label is None or (isinstance(label, float) and math.isnan(label))
-        cause = "a label is missing" if missing else f"Unknown label type: {label!r:.40}"
+        cause = "a label is missing" if _is_missing(label) else f"Unknown label type: {label!r:.40}"
         raise UsageError(f"{cause}; give a string, a whole number, or [] if none applies")
     return check_labels(str(label))[0]
 

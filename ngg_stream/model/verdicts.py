@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ngg_stream.errors import UsageError
 from ngg_stream.graphs.compiler import Floats, Ints
 from ngg_stream.model.head import HeadFacts
 from ngg_stream.model.measures import Marks, chosen
@@ -17,6 +18,12 @@ from ngg_stream.settings.model import Labelling
 NO_EVIDENCE, LOW_CONFIDENCE = "no_evidence", "low_confidence"
 _REASONS = np.array([None, NO_EVIDENCE, LOW_CONFIDENCE], object)
 _SCORES_SHOWN = 5
+
+
+def check_thresholds(settings: Labelling, labels: Sequence[str]) -> None:
+    """Refuse a threshold for a label that is not given. Not for services: it may yet be taught."""
+    if unknown := sorted(settings.thresholds.keys() - set(labels)):
+        raise UsageError(f"there is a threshold for {unknown[0]!r}, which the model does not give")
 
 
 class Verdicts:
