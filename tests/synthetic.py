@@ -2,12 +2,14 @@
 
 import json
 import random
+from functools import cache
 
 from ngg_stream.records.types import Feedback, Post
 
 LABELS = ("food", "money", "sport")
 
 
+@cache
 def _vocabulary(seed, size):
     chance = random.Random(f"vocabulary {seed}")
     return ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(size)]
@@ -32,6 +34,19 @@ def feedback(count, labels=LABELS, *, seed="a", **fields):
     for number in range(count):
         label, post_id = labels[number % len(labels)], f"{seed}-{number}"
         post = Post(id=post_id, text=text_about(chance, label), **fields)
+        pieces.append(Feedback(post_id, (label,), post))
+    return pieces
+
+
+def noisy_feedback(count, labels=LABELS, *, seed="a"):
+    """Labels in random order, and posts that borrow other labels' words: some are ambiguous."""
+    chance = random.Random(seed)
+    pieces = []
+    for number in range(count):
+        label, post_id = chance.choice(labels), f"{seed}-{number}"
+        topics = [label if chance.random() < 0.5 else chance.choice(labels) for _ in range(6)]
+        words = [chance.choice(_vocabulary(topic, 20)) for topic in topics]
+        post = Post(id=post_id, text=" ".join(words + chance.sample(_COMMON, 2)))
         pieces.append(Feedback(post_id, (label,), post))
     return pieces
 

@@ -11,6 +11,7 @@ from ngg_stream.model.memory import Remembered
 from ngg_stream.settings.model import Mode
 
 BLOCKS = 5
+_LEAST_SHARE_IN_A_BLOCK = 0.05
 _SHARE_THAT_MAKES_MULTILABEL = 0.02
 
 
@@ -52,13 +53,14 @@ def blocks(examples: Sequence[Remembered], rarest: Ints) -> Ints:
 
     Blocks are stretches of time, so that one story is held out under all its labels at once;
     otherwise its words would seem to speak against the label that is held out. A label that
-    came in a burst, as in a sorted file, is cut into stretches of its own.
+    some block would lack, as in a sorted file, is cut into stretches of its own.
     """
     found = np.arange(len(examples)) * BLOCKS // len(examples)
     for number, places in enumerate(members(rarest)):
+        fewest = np.bincount(found[places], minlength=BLOCKS).min()
         if len(places) < BLOCKS:
             found[places] = (np.arange(len(places)) + number) % BLOCKS
-        elif len(places) < 4 * BLOCKS or np.bincount(found[places]).max() > 0.6 * len(places):
+        elif fewest < max(_LEAST_SHARE_IN_A_BLOCK * len(places), 2):
             found[places] = np.arange(len(places)) * BLOCKS // len(places)
     by_text: dict[str, int] = {}
     pairs = zip(examples, found.tolist(), strict=True)

@@ -42,6 +42,7 @@ def cause_to_retrain(
     share = settings.retrain_share * (_SHARE_WORTH_A_QUIET_MOMENT if quiet else 1)
     if changes >= share * (len(state.memory.posts) - changes):
         return "new posts"
-    if any(examples[label] >= 2 * then[label] for label in classes):
-        return "a label doubled"
+    growth = 1 + settings.retrain_share if quiet else 2
+    if any(examples[label] >= max(growth * then[label], _YOUNG) for label in classes):
+        return "a label grew"
     return "the timer" if seconds_since >= settings.retrain_seconds else None

@@ -25,7 +25,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     character_limit: Annotated[
         int,
         Meta(ge=16, le=10_002, description="Characters of a post that give character edges."),
-    ] = 400
+    ] = 200
     without: Annotated[
         tuple[Channel, ...],
         Meta(description=f"Channels to switch off, of: {', '.join(get_args(Channel))}."),

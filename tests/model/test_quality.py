@@ -1,0 +1,95 @@
+"""What the default model promises about order, repeats, metadata, size and probabilities."""
+
+import random
+import warnings
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from ngg_stream.model.learner import Learner
+from ngg_stream.records.types import Feedback, Post
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+from tests import synthetic
+from tests.model.learners import trained, verdicts
+
+TEST = synthetic.noisy_feedback(2000, seed="test")
+
+
+def accuracy(learner, pieces=TEST):
+    given = verdicts(learner.labeller, pieces).given()
+    return np.mean([a == b for a, b in zip(given, synthetic.truth(pieces), strict=True)])
+
+
+def with_fields(pieces, fields):
+    return [replace(piece, post=replace(piece.post, **fields(piece))) for piece in pieces]
+
+
+@pytest.fixture(scope="module")
+def lessons():
+    return synthetic.noisy_feedback(12_000)
+
+
+@pytest.fixture(scope="module")
+def plain(lessons):
+    return trained(lessons)
+
+
+def test_input_sorted_by_label_scores_as_shuffled_input_does(lessons, plain):
+    by_label = sorted(lessons, key=lambda piece: piece.labels)
+    assert accuracy(trained(by_label)) == pytest.approx(accuracy(plain), abs=0.01)
+
+
+def test_repeats_under_new_ids_change_nothing(lessons, plain):
+    repeats = [replace(piece, id=f"{n}-{piece.id}") for piece in lessons[:50] for n in range(40)]
+    repeated = trained(lessons + repeats)
+    assert verdicts(repeated.labeller, TEST).given() == verdicts(plain.labeller, TEST).given()
+
+
+def test_probabilities_are_calibrated(plain):
+    best = verdicts(plain.labeller, TEST).probabilities.max(1)
+    assert 0.6 < accuracy(plain) < 0.95
+    assert best.mean() == pytest.approx(accuracy(plain), abs=0.03)
+
+
+def test_constant_metadata_does_no_harm(lessons, plain):
+    def constant(piece):
+        return {"user_id": "bot", "media_type": "link", "tags": ("feed",)}
+
+    learner = trained(with_fields(lessons, constant))
+    assert accuracy(learner, with_fields(TEST, constant)) > accuracy(plain) - 0.01
+
+
+def test_users_help_without_harming_strangers_or_outvoting_clear_text(lessons, plain):
+    def habit(piece):
+        return {"user_id": f"{piece.labels[0]}-{len(piece.id) % 2}"}
+
+    learner = trained(with_fields(lessons, habit))
+    assert accuracy(learner, with_fields(TEST, habit)) > accuracy(plain) + 0.05
+    for stranger in ("", "never seen"):
+        others = with_fields(TEST, lambda _, user=stranger: {"user_id": user})
+        assert verdicts(learner.labeller, others).given() == verdicts(plain.labeller, TEST).given()
+    clear = synthetic.text_about(random.Random(1), "sport", "sport", "sport")
+    post = Post(text=clear, user_id="food-0")
+    assert learner.labeller.label([post], Labelling()).given() == [["sport"]]
+
+
+def test_a_channel_that_is_switched_off_is_not_read(lessons):
+    learner = Learner.new(Recipe(without=("user", "user_tags")), Learning())
+    learner.learn(with_fields(lessons[:300], lambda piece: {"user_id": piece.labels[0]}))
+    learner.retrain()
+    posts = [Post(text=TEST[0].post.text, user_id=user) for user in synthetic.LABELS]
+    assert len(np.unique(learner.labeller.label(posts, Labelling()).probabilities, axis=0)) == 1
+
+
+@pytest.mark.parametrize("count", [2, 1000])
+def test_five_examples_a_label_are_enough(count):
+    labels = [f"topic {number}" for number in range(count)]
+    learner = trained(synthetic.feedback(5 * count, labels))
+    assert accuracy(learner, synthetic.feedback(200, labels, seed="test")) > 0.9
+
+
+def test_one_example_a_label_trains_without_a_warning():
+    pieces = [Feedback(text, (text,), Post(text=text)) for text in ("apples", "goal")]
+    with warnings.catch_warnings(action="error"):
+        assert accuracy(trained(pieces, min_examples=1), pieces) == 1
