@@ -15,7 +15,10 @@ _OF_TEXT = [
     *(kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST),
 ]
 _OF_METADATA = [kinds.CONTAINMENT, kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST]
-_EXPECTED_WEIGHT = 0.3
+_EXPECTED_STANDARD, _EXPECTED_PLAIN = 0.1, 0.5
+# Few held-out posts share much with the graphs, so their plain features are tiny. Weights fitted
+# freely to those would go wild on a post that shares a lot, such as a retweet.
+_ROWS_TO_TRUST_PLAIN = 1000
 _METADATA_SCALE = 0.1
 _SHARE_MISSING, _SHARE_MISLEADING = 0.05, 0.02
 
@@ -49,8 +52,9 @@ def fit_mixture(
         targets /= targets.sum(0)
     weights = np.zeros((2, classes, np.prod(columns.shape)), np.float32)
     biases = np.zeros((2, classes), np.float32)
-    evident = (columns.view == STANDARD) & (columns.feature >= kinds.EVIDENCE)
-    expected = (evident * _EXPECTED_WEIGHT).astype(np.float32)
+    evident = (columns.feature >= kinds.EVIDENCE) | (columns.feature == kinds.CONTAINMENT)
+    by_view = np.array([_EXPECTED_PLAIN, _EXPECTED_STANDARD, 0], np.float32)
+    expected = by_view[columns.view] * (evident & (columns.channel < TEXT_CHANNELS))
 
     for part, width in enumerate(dict.fromkeys([columns.of_text, len(columns.flat)])):
         fitted = expected[:width]
@@ -75,9 +79,12 @@ def apply_mixture(mixture: Mixture, features: Floats, columns: Columns) -> Float
 
 def _scales(features: Floats, columns: Columns) -> Floats:
     flat = features.reshape(-1, features.shape[2])
-    scales = np.sqrt(np.einsum("ij,ij->j", flat, flat) / len(flat)) + np.float32(1e-4)
+    scales = np.sqrt(np.einsum("ij,ij->j", flat, flat) / len(flat))
+    least = np.where(
+        columns.channel < TEXT_CHANNELS, _ROWS_TO_TRUST_PLAIN / features.shape[1], _METADATA_SCALE
+    )
+    scales = np.maximum(scales, least[: len(scales)], dtype=np.float32)
     scales[columns.view[: len(scales)] == STANDARD] = 1
-    scales[columns.of_text :] = np.maximum(scales[columns.of_text :], _METADATA_SCALE)
     return scales  # type: ignore[no-any-return]
 
 

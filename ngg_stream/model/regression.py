@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from ngg_stream.graphs.compiler import Floats
 from ngg_stream.model.head import probabilities
 
-_SHARED_PENALTY = 2.0
+_SHARED_PENALTY = 10.0
 _BIAS_PENALTY = 0.3
 _REMAINDER_PENALTY = 150.0
 _SHARED_STEPS, _REMAINDER_STEPS = 50, 15

@@ -93,3 +93,11 @@ def test_one_example_a_label_trains_without_a_warning():
     pieces = [Feedback(text, (text,), Post(text=text)) for text in ("apples", "goal")]
     with warnings.catch_warnings(action="error"):
         assert accuracy(trained(pieces, min_examples=1), pieces) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_model_knows_the_posts_that_it_was_taught(seed):
+    chance = random.Random(seed)
+    texts = [" ".join(f"{chance.getrandbits(16):x}" for _ in range(8)) for _ in range(60)]
+    pieces = [Feedback(text, (chance.choice("abcdef"),), Post(text=text)) for text in texts]
+    assert accuracy(trained(pieces, min_examples=1), pieces) == 1
