@@ -3,6 +3,7 @@
 Both read NFKC, case-folded text of up to 5,000 characters, and always give their top label.
 """
 
+import re
 import tempfile
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -18,6 +19,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 MAX_CHARACTERS = 5000
+_CJK = re.compile("[\\u3040-\\u30ff\\u3400-\\u9fff]")
 Labels = Sequence[Collection[str]]
 
 
@@ -27,6 +29,11 @@ def prepare(texts: Sequence[str]) -> list[str]:
         unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold().replace("\n", " ")
         for text in texts
     ]
+
+
+def split_cjk(texts: Sequence[str]) -> list[str]:
+    """Make each Han and kana character a word, without which the peers do far worse."""
+    return [_CJK.sub(r" \g<0> ", text) for text in texts]
 
 
 @dataclass
@@ -96,7 +103,7 @@ class TfidfSvm:
         self._binarizer = MultiLabelBinarizer()
         self.model = make_pipeline(
             make_union(
-                TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+                TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+", sublinear_tf=True),
                 TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
             ),
             OneVsRestClassifier(LinearSVC(C=self.c, random_state=0)),

@@ -17,7 +17,7 @@ import click
 import numpy as np
 
 from benchmarks.corpora import Corpus, Split, corpus_names, load_corpus
-from benchmarks.peers import FastText, TfidfSvm, fasttext_candidates, svm_candidates
+from benchmarks.peers import FastText, TfidfSvm, fasttext_candidates, split_cjk, svm_candidates
 from ngg_stream import NGramGraphClassifier
 from ngg_stream.cli.terminal import write_table
 from ngg_stream.model.learner import Learner
@@ -65,14 +65,15 @@ def scores_of(
 ) -> Iterator[Score]:
     """One fit serves every threshold."""
     peer = copy.copy(peer)  # so that its model goes when its scores are in
+    train, test = split_cjk(corpus.train.texts), split_cjk(corpus.test.texts)
     start = time.process_time()
-    peer.fit(corpus.train.texts, corpus.train.labels)
+    peer.fit(train, corpus.train.labels)
     seconds = time.process_time() - start
     for peer.threshold in thresholds if corpus.multilabel else thresholds[:1]:
         tally, truth = Tally(), corpus.test.labels
         tally.add(
             truth,
-            peer.predict(corpus.test.texts),
+            peer.predict(test),
             probabilities=np.ones((len(truth), 1)),
             columns=[""],
             abstentions=0,

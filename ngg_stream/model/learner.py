@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Self
 
 from msgspec import Struct
 
-from ngg_stream.errors import RecordError
+from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.graphs.class_graphs import Item
 from ngg_stream.model import budget
 from ngg_stream.model.examples import distinct
@@ -14,11 +15,13 @@ from ngg_stream.model.head import Head
 from ngg_stream.model.holdout import fit_weights
 from ngg_stream.model.intake import edits_for
 from ngg_stream.model.labeller import Labeller
-from ngg_stream.model.memory import Arrival, Edit, Mark
+from ngg_stream.model.memory import Arrival, Edit, Mark, Remembered
 from ngg_stream.model.retraining import Retraining
 from ngg_stream.model.schedule import cause_to_retrain, too_few
 from ngg_stream.model.state import Serving, State, Version
+from ngg_stream.model.trial import Trial
 from ngg_stream.model.versions import prune
+from ngg_stream.model.watch import Watch
 from ngg_stream.records.types import Feedback
 from ngg_stream.settings.model import Learning, Recipe
 
@@ -43,6 +46,11 @@ class Learner:
         self.head_misfits = False
         self.keeps_retired = False
         """Set while something other than a kept version refers to retired posts."""
+        self.scored = self.scored_right = 0
+        """New posts that were labelled just before they were learned, and those it had right."""
+        self.expired: list[dict[str, int]] = []
+        """For each drift event, each label's onset; for the caller to store and clear."""
+        self._watch = Watch()
         state.history.settings = settings
 
     @classmethod
@@ -61,6 +69,7 @@ class Learner:
         arrivals = arrivals or [Arrival(time.time_ns() // 1_000_000)] * len(feedback)
         rejected: list[tuple[int, RecordError]] = []
         applied: list[Edit] = []
+        unseen: list[Remembered] = []
         erasures = [each for each in history.erasures if each.lies_ahead_of(history.position)]
         for index, (piece, came) in enumerate(zip(feedback, arrivals, strict=True)):
             try:
@@ -68,8 +77,13 @@ class Learner:
             except RecordError as error:
                 rejected.append((index, RecordError(error.reason, error.detail)))
                 continue
+            if edits and isinstance(new := edits[0], Remembered) and memory.is_unseen(new):
+                unseen.append(new)
             applied += self._edit(edits)
+        won = self._score(unseen)
         self._merge(applied)
+        if won:
+            self._forget_stale_posts(won)
         self.keep_within_budget()
         return rejected
 
@@ -91,6 +105,8 @@ class Learner:
         self, *, seconds_since: float = 0, quiet: bool = False, urgent_only: bool = False
     ) -> Retraining | None:
         """The retraining that is due, if one is: `run` it, then `conclude` it."""
+        if self.settings.drift and (candidate := self._watch.candidate(self.state, self.settings)):
+            return candidate
         cause = cause_to_retrain(
             self.state,
             self.settings,
@@ -101,7 +117,9 @@ class Learner:
         return Retraining(self.state, self.settings, cause, contested=True) if cause else None
 
     def conclude(self, retraining: Retraining) -> None:
-        if retraining.head:
+        if retraining.left_out:
+            self._watch.enter(retraining, retraining.head)
+        elif retraining.head and retraining.drift_events == self.state.history.drift_events:
             self._adopt(retraining, retraining.head)
 
     def retrain(
@@ -117,12 +135,13 @@ class Learner:
 
     def retrain_if_due(self, *, quiet: bool = False) -> None:
         if retraining := self.next_retraining(quiet=quiet):
-            retraining.run(lambda _: None)
+            with suppress(UsageError):  # too few posts would be left after a drift
+                retraining.run(lambda _: None)
             self.conclude(retraining)
 
     def start_afresh(self, *, head_misfits: bool) -> None:
         """Call it when the model was changed from outside."""
-        self.head_misfits = head_misfits
+        self.head_misfits, self._watch = head_misfits, Watch()
 
     def refit_if_needed(self, cause: str) -> None:
         """Leave no weight that was fitted to posts, or labels, that are gone."""
@@ -131,7 +150,24 @@ class Learner:
             fit_weights(graphs, distinct(self.state.memory.posts.values()))
         elif self.head_misfits:
             self.retrain(cause=cause)
-        self.head_misfits = False
+        self.start_afresh(head_misfits=False)
+
+    def _score(self, unseen: list[Remembered]) -> Trial | None:
+        if not unseen or (labeller := self.labeller) is None:
+            return None
+        right, won = self._watch.observe(unseen, labeller)
+        self.scored += len(unseen)
+        self.scored_right += right
+        return won
+
+    def _forget_stale_posts(self, trial: Trial) -> None:
+        """The posts go as the head that fits the rest comes. Kept versions still have them."""
+        memory, stale = self.state.memory, {post.serial for post in trial.retraining.left_out}
+        memory.replace([post for post in memory.posts.values() if post.serial not in stale])
+        memory.take_difference()  # the candidate's graphs lack them already
+        self.state.history.drift_events += 1
+        self.expired = [*self.expired[-9:], dict(trial.onsets)]
+        self._adopt(trial.retraining, trial.head)
 
     def _adopt(self, retraining: Retraining, head: Head) -> Version:
         version = retraining.conclude(self.state, head)

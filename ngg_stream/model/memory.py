@@ -95,6 +95,10 @@ class Memory:
     def mark_bytes(self) -> int:
         return _BYTES_PER_MARK * len(self.marks)
 
+    def is_unseen(self, post: Remembered) -> bool:
+        """Neither a correction, nor a repeat of a text under the same label."""
+        return post.id not in self.posts and (post.text, "", post.classes[0]) not in self.items
+
     def apply(self, edit: Edit) -> None:
         if isinstance(edit, Mark):
             self.marks.pop(edit.id, None)

@@ -30,7 +30,7 @@ class Retraining:
         self.graphs = state.serving.graphs.copy()
         self.posts = list(state.memory.posts.values())
         self.horizon = state.memory.next_serial
-        self.changes = state.history.changes
+        self.changes, self.drift_events = state.history.changes, state.history.drift_events
         self.items: set[Item] = set(state.memory.items)
         self.left_out: list[Remembered] = []
         """Posts to train without: set it before `run`."""
@@ -75,7 +75,7 @@ class Retraining:
         """Record the outcome, and unless it lost the contest, serve `head`, which `run` made."""
         history, serving = state.history, state.serving
         history.last_number += 1
-        history.changes -= self.changes
+        history.changes = max(history.changes - self.changes, 0)
         head = Head(replace(head.facts, number=history.last_number), head.mixture)
         if not self._clearly_worse:
             self.follow(set(state.memory.items))

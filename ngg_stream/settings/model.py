@@ -54,6 +54,9 @@ class Learning(Struct, frozen=True, kw_only=True):
     retrain_seconds: Annotated[
         float, Meta(gt=0, description="Retrain the head this often, if anything has changed.")
     ] = 600.0
+    drift: Annotated[
+        bool, Meta(description="Forget a label's old posts when its meaning has clearly changed.")
+    ] = True
     memory_mb: Annotated[
         int,
         Meta(

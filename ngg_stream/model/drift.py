@@ -1,0 +1,115 @@
+"""Noticing, from the live error, that a label has changed its meaning.
+
+A rise in error alone proves nothing, since people send in just the mistakes. But mistakes that
+were picked out are mostly ones that the model was unsure of, whereas after a real change it is
+wrong as confidently as it used to be right. So an alarm needs both: far more errors than the
+label's held-out recall allows, and errors that are too confident to have been picked out. Each is
+a cumulative sum of log-likelihood ratios.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ngg_stream.graphs.compiler import Floats
+from ngg_stream.model.head import HeadFacts
+from ngg_stream.model.memory import Remembered
+
+_RECALL_AFTER_A_CHANGE = 0.1
+_LEAST_RECALL_TO_WATCH = 0.3
+_ALARM_ON_ERRORS, _ALARM_ON_CONFIDENCE = 12.0, 6.0  # nats
+_CLEARLY_PICKED_OUT = -10.0
+_SUGGESTIVE = 2.0
+_MOST_CONFIDENCE_FROM_A_POST = 2.0
+_LONGEST_RUN = 10  # of one label; more is a sorted import
+_DOUBT_MEMORY = 1000  # posts
+
+
+@dataclass
+class _Suspicion:
+    """What speaks for a change, since the moment at which it would have begun."""
+
+    onset: int
+    errors: float = 0.0
+    confidence: float = 0.0
+    by_label: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    taken_for: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def alarming(self) -> bool:
+        return self.errors > _ALARM_ON_ERRORS and self.confidence > _ALARM_ON_CONFIDENCE
+
+
+class Detector:
+    """Give it only first-time feedback, scored before it was merged."""
+
+    def __init__(self) -> None:
+        # By label, and under None for all together, which notices a general change sooner.
+        self._suspicions: dict[str | None, _Suspicion] = {}
+        self._run: tuple[tuple[str, ...], int] = ((), 0)
+        self._live_doubt, self._observed = 1.0, 0
+
+    def observe(self, posts: Sequence[Remembered], likely: Floats, facts: HeadFacts) -> None:
+        recalls = dict(zip(facts.classes, facts.recalls, strict=True))
+        outcomes = zip(posts, likely.argmax(1).tolist(), (1 - likely.max(1)).tolist(), strict=True)
+        for post, best, doubt in outcomes:
+            labels, given = post.classes, facts.classes[best]
+            self._run = labels, (self._run[1] + 1 if labels == self._run[0] else 1)
+            label = given if given in labels else labels[0]
+            if self._run[1] > _LONGEST_RUN or label not in recalls:
+                continue
+            self._observed += 1
+            self._live_doubt += (doubt - self._live_doubt) / min(self._observed, _DOUBT_MEMORY)
+            recall = min(max(recalls[label], _RECALL_AFTER_A_CHANGE), 0.95)
+            if label == given:
+                errors, confidence = math.log(_RECALL_AFTER_A_CHANGE / recall), 0.0
+            else:
+                errors = math.log((1 - _RECALL_AFTER_A_CHANGE) / (1 - recall))
+                # Picked-out mistakes raise the live doubt, and must not vouch for themselves.
+                usual = max(min(facts.doubt, self._live_doubt), 1e-6)
+                confidence = min(math.log(usual / max(doubt, 1e-9)), _MOST_CONFIDENCE_FROM_A_POST)
+            for key in (None, label) if recall >= _LEAST_RECALL_TO_WATCH else (None,):
+                if suspicion := self._update(key, post.moment, errors, confidence):
+                    suspicion.by_label[label] += errors
+                    suspicion.taken_for[given] += label != given
+
+    def changed_labels(self, classes: Sequence[str]) -> dict[str, int]:
+        """The labels that seem to have changed, each with the moment at which it did."""
+        overall = self._suspicions.get(None)
+        if overall and overall.alarming:
+            evidence = overall.by_label
+            changed = [label for label in classes if evidence[label] > _SUGGESTIVE]
+            intact = sum(evidence[label] < -_SUGGESTIVE for label in classes)
+            # Where nearly all that can be judged have changed, so have those too rare to judge.
+            if len(changed) >= 3 * max(intact, 1):
+                changed = [label for label in classes if evidence[label] >= -_SUGGESTIVE]
+            if changed:
+                return dict.fromkeys(changed, overall.onset)
+        onsets = {}
+        for label, suspicion in self._suspicions.items():
+            if label is not None and suspicion.alarming:
+                onsets[label] = suspicion.onset
+                # The label that its posts are taken for has often changed places with it.
+                [(other, _)] = suspicion.taken_for.most_common(1)
+                if (theirs := self._suspicions.get(other)) and theirs.errors > _SUGGESTIVE / 2:
+                    onsets[other] = theirs.onset
+        return onsets
+
+    def clear(self, labels: Sequence[str]) -> None:
+        for key in (None, *labels):
+            self._suspicions.pop(key, None)
+
+    def _update(
+        self, key: str | None, moment: int, errors: float, confidence: float
+    ) -> _Suspicion | None:
+        suspicion = self._suspicions.get(key)
+        if suspicion is None:
+            if errors <= 0:
+                return None
+            suspicion = self._suspicions[key] = _Suspicion(moment)
+        suspicion.errors = min(suspicion.errors + errors, 10 * _ALARM_ON_ERRORS)
+        suspicion.confidence += confidence
+        if suspicion.errors <= 0 or suspicion.confidence < _CLEARLY_PICKED_OUT:
+            del self._suspicions[key]
+        return suspicion

@@ -1,0 +1,58 @@
+"""Following drift: score each new post before it is merged, raise an alarm, hold a trial."""
+
+from collections.abc import Sequence
+
+from ngg_stream.model.drift import Detector
+from ngg_stream.model.head import Head
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.memory import Remembered
+from ngg_stream.model.retraining import Retraining
+from ngg_stream.model.state import State
+from ngg_stream.model.trial import Trial, Verdict, is_right, stale_posts
+from ngg_stream.settings.model import Learning
+
+
+class Watch:
+    """Its state is not stored: a restart merely delays an alarm."""
+
+    def __init__(self) -> None:
+        self._detector = Detector()
+        self._candidate: tuple[Retraining, dict[str, int]] | None = None
+        self._trial: Trial | None = None
+
+    def observe(self, posts: Sequence[Remembered], serving: Labeller) -> tuple[int, Trial | None]:
+        """Returns how many `posts` the model has right, and the trial that they won, if any."""
+        likely = serving.probabilities([post.text + post.metadata for post in posts])
+        right = is_right(posts, likely, serving.head)
+        self._detector.observe(posts, likely, serving.head.facts)
+        trial = self._trial
+        if trial is None or (verdict := trial.judge(posts, right)) is Verdict.OPEN:
+            return sum(right), None
+        self._detector.clear(list(trial.onsets))
+        self._trial = None
+        return sum(right), trial if verdict is Verdict.WON else None
+
+    def candidate(self, state: State, settings: Learning) -> Retraining | None:
+        """After an alarm: a retraining without the stale posts, to be run and then `entered`."""
+        if self._trial or not state.serving.head:
+            return None
+        onsets = self._detector.changed_labels(state.serving.head.facts.classes)
+        if not onsets:
+            return None
+        stale = stale_posts(list(state.memory.posts.values()), onsets, settings.min_examples)
+        if not stale:
+            self._detector.clear(list(onsets))
+            return None
+        retraining = Retraining(state, settings, "drift", contested=False)
+        retraining.left_out = stale
+        self._candidate = retraining, onsets
+        return retraining
+
+    def enter(self, retraining: Retraining, head: Head | None) -> None:
+        """Begin the candidate's trial. Without a head there were too few posts to train one."""
+        if self._candidate and self._candidate[0] is retraining:
+            if head:
+                self._trial = Trial(retraining, head, self._candidate[1])
+            else:
+                self._detector.clear(list(self._candidate[1]))
+        self._candidate = None
