@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ngg_stream.cli import explain, files, services, stored, topics
+from ngg_stream.cli import explain, files, replay, services, stored, topics
 from ngg_stream.cli.terminal import say
 from ngg_stream.errors import NggError, UsageError
 
@@ -40,6 +40,7 @@ class _Root(click.Group):
         *services.COMMANDS,
         *topics.COMMANDS,
         *files.COMMANDS,
+        replay.replay,
         explain.explain,
         *stored.COMMANDS,
     ],

@@ -29,13 +29,15 @@ def model_option(help: str, *, exists: bool) -> Callable[[Callable[..., Any]], C
         "--model",
         required=True,
         type=click.Path(exists=exists, dir_okay=False, path_type=Path),
-        callback=None if exists else _in_a_folder,
+        callback=None if exists else in_a_folder,
         help=help,
     )
 
 
-def _in_a_folder(ctx: click.Context, param: click.Parameter, path: Path) -> Path:
-    click.Path(exists=True, file_okay=False, writable=True).convert(path.parent, param, ctx)
+def in_a_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Check the place of a file that is to be written."""
+    if path:
+        click.Path(exists=True, file_okay=False, writable=True).convert(path.parent, param, ctx)
     return path
 
 

@@ -1,0 +1,105 @@
+"""The replay command."""
+
+from contextlib import nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from ngg_stream.cli.options import DATA, command, in_a_folder, json_option
+from ngg_stream.cli.progress import reading
+from ngg_stream.cli.terminal import Skips, write_json, write_table
+from ngg_stream.corpus.layout import Layout
+from ngg_stream.errors import UsageError
+from ngg_stream.printable import printable
+from ngg_stream.settings.model import Labelling, Learning, Recipe
+
+_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@command(recipe=Recipe, learning=Learning, labelling=Labelling, layout=Layout)
+@click.argument("data", type=DATA)
+@json_option
+@click.option(
+    "--predictions", type=_OUTPUT, callback=in_a_folder, help="Write a label record for each post."
+)
+@click.option(
+    "--delay",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Learn a post's labels only after N more posts.",
+)
+@click.option(
+    "--plot",
+    type=_OUTPUT,
+    callback=in_a_folder,
+    help=f"Draw accuracy over time, as {', '.join(_PICTURES)}.",
+)
+def replay(
+    data: Path,
+    as_json: bool,
+    predictions: Path | None,
+    delay: int,
+    plot: Path | None,
+    recipe: Recipe,
+    learning: Learning,
+    labelling: Labelling,
+    layout: Layout,
+) -> None:
+    """Show how the learner would do on a stream of labelled posts.
+
+    Starts with no model, and goes through DATA in order, 100 posts at a time: it labels them,
+    and then learns them. Needs no servers.
+    """
+    _check_outputs(data, predictions, plot)
+    from msgspec.json import Encoder
+
+    from ngg_stream.corpus.reading import example_batches
+    from ngg_stream.model.learner import Learner
+    from ngg_stream.study import replay as study
+
+    learner, scores = Learner.new(recipe, learning), study.Scoreboard()
+    with (
+        Skips() as skip,
+        reading("Replaying", data, example_batches(data, layout, skip)) as batches,
+        predictions.open("wb") if predictions else nullcontext() as file,
+    ):
+        for played in study.replay(learner, (b.records for b in batches), labelling, delay):
+            scores.add(played)
+            if file:
+                file.write(Encoder().encode_lines(played.records))
+            for row, error in played.refused:
+                skip(f"the row with the id {row.id!r}: {error}")
+    quality = scores.quality()
+    if as_json:
+        write_json(quality)
+    else:
+        accuracy = "exact matches" if quality.multilabel else "accuracy"
+        write_table(
+            [],
+            [
+                ["posts", f"{quality.posts:,}"],
+                [accuracy, f"{quality.accuracy:.1%}"],
+                [f"{accuracy}, last four fifths", f"{quality.accuracy_last_four_fifths:.1%}"],
+                ["micro-F1", f"{quality.micro_f1:.1%}"],
+                ["macro-F1", f"{quality.macro_f1:.1%}"],
+                ["abstentions", f"{quality.abstention_rate:.1%}"],
+                ["drift events", f"{len(quality.drift_events):,}"],
+            ],
+        )
+    if plot:
+        from ngg_stream.study import replay_plot
+
+        replay_plot.plot(scores, printable(data.name), plot)
+
+
+def _check_outputs(data: Path, predictions: Path | None, plot: Path | None) -> None:
+    paths = [path.resolve() for path in (data, predictions, plot) if path]
+    if len(set(paths)) < len(paths):
+        raise UsageError("DATA, --predictions and --plot must be different files")
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise UsageError(f"the name of --plot must end in one of {', '.join(_PICTURES)}")
+    if plot and not find_spec("matplotlib"):
+        raise UsageError("--plot needs matplotlib: pip install 'ngg-stream[plot]'")
