@@ -57,6 +57,7 @@ LABELS_GIVEN = _counter(
     "label",
 )
 ABSTENTIONS = _counter("ngg_abstentions_total", "Posts on which the model abstained.", "reason")
+HASHTAG_FEEDBACK = _counter("ngg_hashtag_feedback_total", "Posts that a hashtag made feedback.")
 BATCH_SECONDS = _seconds("ngg_batch_seconds", "From reading a batch to its commit.")
 END_TO_END_SECONDS = _seconds(
     "ngg_end_to_end_seconds", "From the timestamp of a batch's oldest post to its commit."

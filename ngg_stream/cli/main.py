@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ngg_stream.cli import explain, files, replay, services, stored, topics
+from ngg_stream.cli import changes, explain, files, replay, services, stored, topics
 from ngg_stream.cli.terminal import say
 from ngg_stream.errors import NggError, UsageError
 
@@ -43,6 +43,7 @@ class _Root(click.Group):
         replay.replay,
         explain.explain,
         *stored.COMMANDS,
+        *changes.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Settings come from flags, then NGG_* variables, then --config, then defaults.",

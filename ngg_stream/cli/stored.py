@@ -1,5 +1,6 @@
-"""Commands on the model in Redis: publish, export and status."""
+"""Commands on the model in Redis: publish, export, status and models."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -73,4 +74,31 @@ def status(as_json: bool, settings: ServiceSettings) -> None:
         )
 
 
-COMMANDS = [publish, export, status]
+@command(settings=ServiceSettings)
+@json_option
+def models(as_json: bool, settings: ServiceSettings) -> None:
+    """List the kept versions, with their scores on held-out posts."""
+    from ngg_stream.store.status import read_status
+
+    found = read_status(settings, settings.name)
+    if as_json:
+        write_json(found.versions)
+    elif not found.versions:
+        say(f"{settings.name} has no versions: {found.waiting_for}")
+    else:
+        header = ["version", "state", "trained (UTC)", "posts", "labels", "held out"]
+        write_table(
+            [*header, "micro-F1", "macro-F1", "cause"],
+            (
+                [
+                    *(str(kept.version), kept.state),
+                    f"{datetime.fromtimestamp(kept.trained_at, UTC):%Y-%m-%d %H:%M:%S}",
+                    *(f"{count:,}" for count in (kept.posts, kept.labels, kept.held_out)),
+                    *(f"{kept.micro_f1:.1%}", f"{kept.macro_f1:.1%}", kept.cause),
+                ]
+                for kept in found.versions
+            ),
+        )
+
+
+COMMANDS = [publish, export, status, models]

@@ -82,6 +82,5 @@ def _rename(line: bytes, columns: Columns) -> bytes:
     message = {field: row[key] for field, key in found.items()}
     if isinstance(labels := message.get("labels"), str) and labels.strip():
         message["labels"] = columns.split_labels(labels)
-    if "source" in row:
-        message["source"] = row["source"]
+    message.update((key, row[key]) for key in ("source", "model", "scores") if key in row)
     return msgspec.json.encode(message)

@@ -52,6 +52,12 @@ def decode_feedback(value: bytes | None, key: bytes | None) -> Feedback:
     if wire.withdraw:
         return Feedback(post_id, None)
 
+    if isinstance(wire.scores, dict) and isinstance(wire.model, dict) and "head" in wire.model:
+        raise RecordError(
+            "own_output",
+            "this is a label record, and the model never learns from its own output; "
+            "to confirm or correct one, send it without `model` and `scores`",
+        )
     labels = _labels(wire)
     if post is None and wire.source is not None:
         return Feedback(post_id, labels, None, _source(wire.source))

@@ -43,6 +43,9 @@ class WireFeedback(WirePost, gc=False):
     withdraw: bool | None = None
     source: Any = None
     """A WireSource in a late label. Beside text it is ignored: feeds use the word too."""
+    model: Any = None
+    scores: Any = None
+    """With `model`, the mark of a label record."""
 
 
 def parse(decoder: Decoder[T], value: bytes) -> T:

@@ -10,10 +10,11 @@ from ngg_stream.errors import RecordError, UnavailableError
 from ngg_stream.logs import Throttle
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.warmup import compile_kernels
-from ngg_stream.records.decode import decode_post, fallback_id
-from ngg_stream.records.encode import encode_label_record
+from ngg_stream.records.decode import content_id, decode_post, fallback_id
+from ngg_stream.records.encode import encode_feedback, encode_label_record
+from ngg_stream.records.hashtags import Hashtags
 from ngg_stream.records.limits import MAX_KEY_BYTES
-from ngg_stream.records.types import Post, Source
+from ngg_stream.records.types import Feedback, Post, Source
 from ngg_stream.services.backoff import Backoff
 from ngg_stream.settings.model import Labelling
 from ngg_stream.settings.service import ServiceSettings
@@ -22,6 +23,7 @@ from ngg_stream.stream.dead_letters import Rejection
 from ngg_stream.stream.messages import Message
 from ngg_stream.stream.relay import Relay
 from ngg_stream.stream.topics import ensure_topics
+from ngg_stream.stream.writer import Outgoing
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +37,12 @@ def run_classifier(settings: ServiceSettings, labelling: Labelling, stop: thread
     Without a model the classifier stays out of the group, so that it holds no partitions.
     """
     topics = settings.topics
-    ensure_topics(settings, [topics.posts, topics.labels, topics.dead_letters])
+    hashtags = Hashtags(settings.hashtags) if settings.hashtags else None
+    needed = [topics.posts, topics.labels, topics.dead_letters]
+    ensure_topics(settings, [*needed, topics.feedback] if hashtags else needed)
     with Replica(settings, settings.name) as replica, closing(Relay(settings)) as relay:
         compile_kernels()
-        classifier = _Classifier(replica, relay, labelling, topics.posts)
+        classifier = _Classifier(replica, relay, labelling, topics.posts, hashtags)
         backoff = Backoff(stop)
         while not stop.is_set():
             try:
@@ -51,12 +55,20 @@ def run_classifier(settings: ServiceSettings, labelling: Labelling, stop: thread
 
 
 class _Classifier:
-    def __init__(self, replica: Replica, relay: Relay, labelling: Labelling, topic: str) -> None:
+    def __init__(
+        self,
+        replica: Replica,
+        relay: Relay,
+        labelling: Labelling,
+        topic: str,
+        hashtags: Hashtags | None,
+    ) -> None:
         self.has_model = False
         self._replica = replica
         self._relay = relay
         self._labelling = labelling
         self._topic = topic
+        self._hashtags = hashtags
         self._waiting_notice = Throttle(60)
         self._gauges = Throttle(1)
 
@@ -85,12 +97,20 @@ class _Classifier:
         if not posts:
             self._relay.commit(batch, [], [], rejections)
             return
+        feedback: list[Outgoing] = []
+        if self._hashtags:
+            posts, feedback = _take_hashtags(posts, self._hashtags)
         verdicts = labeller.label(posts, self._labelling)
-        records = verdicts.records([post.id for post in posts], sources)
-        self._relay.commit(batch, accepted, list(map(encode_label_record, records)), rejections)
+        ids = [
+            post.id or fallback_id(message.key(), source)
+            for post, message, source in zip(posts, accepted, sources, strict=True)
+        ]
+        answers = list(map(encode_label_record, verdicts.records(ids, sources)))
+        self._relay.commit(batch, accepted, answers, rejections, feedback)
 
         metrics.BATCH_SECONDS.observe(time.perf_counter() - started)
         metrics.POSTS_LABELLED.inc(len(posts))
+        metrics.HASHTAG_FEEDBACK.inc(len(feedback))
         metrics.count_labels(verdicts.label_counts())
         for reason, count in verdicts.reason_counts().items():
             metrics.ABSTENTIONS.labels(reason).inc(count)
@@ -102,6 +122,20 @@ class _Classifier:
         metrics.POSTS_LAG.set(self._relay.lag())
         if labeller is not None:
             metrics.HEAD_AGE.set(time.time() - labeller.head_trained_at)
+
+
+def _take_hashtags(posts: list[Post], hashtags: Hashtags) -> tuple[list[Post], list[Outgoing]]:
+    """The posts without their hashtags, and the feedback that those give."""
+    bare_posts = []
+    feedback: list[Outgoing] = []
+    for post in posts:
+        bare, label = hashtags.split(post)
+        bare_posts.append(bare)
+        if label:
+            post_id = post.id or content_id(post)  # never the key, which is often a user
+            value = encode_feedback(Feedback(post_id, (label,), bare))
+            feedback.append((post_id.encode(), value, None))
+    return bare_posts, feedback
 
 
 def _decode(
@@ -121,10 +155,7 @@ def _decode(
             # A copy: the original's traceback would tie the batch into a reference cycle.
             rejections.append((message, RecordError(error.reason, error.detail)))
             continue
-        source = Source(topic, message.partition(), message.offset())
-        if not post.id:
-            post.id = fallback_id(key, source)
         accepted.append(message)
         posts.append(post)
-        sources.append(source)
+        sources.append(Source(topic, message.partition(), message.offset()))
     return accepted, posts, sources, rejections

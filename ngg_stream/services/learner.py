@@ -14,6 +14,8 @@ from ngg_stream.services.learning.term import Term
 from ngg_stream.settings.model import Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.connection import connect, refuse_eviction
+from ngg_stream.store.layout import Keys
+from ngg_stream.store.presence import present
 from ngg_stream.store.writing import SupersededError
 from ngg_stream.stream.feedback import FeedbackReader
 from ngg_stream.stream.topics import ensure_topics
@@ -46,7 +48,8 @@ def run_learner(
                 began = time.monotonic()
                 metrics.LEARNER_ACTIVE.set(1)
                 try:
-                    Term(settings, Order(recipe, learning), client, reader, stop).run()
+                    with present(client, Keys(settings.name)):
+                        Term(settings, Order(recipe, learning), client, reader, stop).run()
                 except SupersededError as cause:
                     if not stop.is_set():
                         log.warning("%s", cause)

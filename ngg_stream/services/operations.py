@@ -21,7 +21,7 @@ from ngg_stream.store import staging
 from ngg_stream.store.connection import Client, connect, refuse_eviction
 from ngg_stream.store.layout import Keys
 from ngg_stream.store.reading import load_state
-from ngg_stream.store.status import status_of
+from ngg_stream.store.status import read_status, status_of
 from ngg_stream.stream.control import read_control, send_control
 from ngg_stream.stream.topic_reader import TopicReader
 from ngg_stream.stream.topics import ensure_topics, topic_id
@@ -63,6 +63,19 @@ def forget(settings: ServiceSettings, erasure: Erasure) -> str:
         ends = {partition: end for partition, (_, end) in reader.bounds().items()}
     bounded = msgspec.structs.replace(erasure, before=ends, topic_id=topic_id(settings, topic))
     return request(settings, Forget(bounded))
+
+
+def previous_version(settings: ServiceSettings) -> int:
+    """The latest kept version before the serving one, of those that were not rejected."""
+    status = read_status(settings, settings.name)
+    earlier = [
+        kept.version
+        for kept in status.versions
+        if kept.state == "kept" and kept.version < status.version.head
+    ]
+    if not earlier:
+        raise UsageError("no earlier version is kept; see `ngg-stream models`")
+    return max(earlier)
 
 
 def stored_state(settings: ServiceSettings) -> State:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from ngg_stream.errors import UsageError
+from ngg_stream.records.hashtags import Hashtags
 
 SECRETS = frozenset({"redis_url", "kafka_options"})
 """Fields that may hold a password, and so are never shown."""
@@ -70,6 +71,10 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         float, Meta(gt=0, le=5, description="Seconds that a classifier waits for a batch to fill.")
     ] = 0.03
 
+    hashtags: Annotated[
+        dict[str, str],
+        Meta(description="Learn from posts that have one of these hashtags, as HASHTAG=LABEL."),
+    ] = {}
     accept_loss: Annotated[
         bool, Meta(description="Let the learner go on although feedback that it needs is gone.")
     ] = False
@@ -92,6 +97,7 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
                     f"{name!r} cannot name a model or a topic: "
                     "use at most 249 letters, digits, '.', '_' and '-'"
                 )
+        Hashtags(self.hashtags)  # refuses a bad one
         # A service that read its own output would never stop, or would learn from itself.
         if len(set(self.topics)) < len(self.topics):
             raise UsageError(f"the five topics must differ, and are {', '.join(self.topics)}")

@@ -1,7 +1,7 @@
 """A summary of the model, stored with every write so that it can be read without the model."""
 
 from contextlib import closing
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +20,23 @@ class Outcome(Struct, frozen=True):
     message: str
 
 
+class KeptVersion(Struct, frozen=True, kw_only=True):
+    """A version, without its head and its posts."""
+
+    version: int
+    state: Literal["serving", "kept", "rejected"]
+    cause: str
+    trained_at: float
+    posts: int
+    labels: int
+    held_out: int
+    """The posts behind the scores."""
+    micro_f1: float
+    macro_f1: float
+    contest: tuple[float, float] | None
+    """Its micro-F1 and that of the head then serving, on the same new posts."""
+
+
 class Status(Struct, kw_only=True):
     learned: int = 0
     classes: dict[str, int] = {}
@@ -27,6 +44,7 @@ class Status(Struct, kw_only=True):
     serving: list[str] = []
     """The labels that the head gives."""
     version: ModelVersion = ModelVersion(0, 0)
+    versions: list[KeptVersion] = []
     topic_id: str = ""
     offsets: dict[int, int] = {}
     """The next feedback offset of each partition."""

@@ -3,7 +3,6 @@
 import secrets
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import msgspec
 
@@ -20,7 +19,6 @@ Write = Callable[[], None]
 """Call it until it returns. An UnavailableError leaves open whether it took effect."""
 
 _UPLOAD_SECONDS = 30  # so that erased text cannot linger in an abandoned upload
-_ALIVE_SECONDS = 3
 
 # A script is not rolled back, so everything is checked before the first write.
 _COMMIT = """
@@ -75,13 +73,11 @@ class ModelWriter:
 
         return write
 
-    def stay_active(self) -> None:
-        """Tell operators that a learner is here. Raises if Redis holds another's write, or none."""
+    def check_tip(self) -> None:
+        """Raise a SupersededError if Redis holds another's write, or none."""
         with attempting("read Redis"):
             if self._client.hget(self._keys.state, "stamp") != self._tip.stamp.encode():
                 raise SupersededError("the model in Redis is not the one that this learner wrote")
-        with suppress(UnavailableError), attempting("write to Redis"):  # it may be full
-            self._client.set(self._keys.learner, 1, ex=_ALIVE_SECONDS)
 
     def _commit(
         self, tip: Tip, stamp: str, fields: int, steps: GraphSteps, edits: bytes, status: Status

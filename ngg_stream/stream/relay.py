@@ -21,7 +21,7 @@ from ngg_stream.stream.messages import (
     in_batches,
     trace_headers,
 )
-from ngg_stream.stream.writer import Writer
+from ngg_stream.stream.writer import Outgoing, Writer
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +80,9 @@ class Relay:
         answered: Sequence[Message],
         answers: Sequence[bytes],
         rejections: Sequence[Rejection],
+        feedback: Sequence[Outgoing] = (),
     ) -> None:
-        """Write each answer under its post's key, and the dead letters, and move past `batch`."""
+        """Write each answer under its post's key, dead letters and feedback; move past `batch`."""
         consumer, writer = self._joined(), self._writer
         first, last = ends(batch)
         if unseen := [self._place(p) for p in first if p not in self._committed]:
@@ -99,6 +100,7 @@ class Relay:
         writer.write(
             self._topics.dead_letters, (dead_letter(*each, writer.room) for each in rejections)
         )
+        writer.write(self._topics.feedback, feedback)
         if self._settings.builtin_broker:  # it ignores offsets that come in a transaction
             writer.flush()
             with attempting("commit offsets"):

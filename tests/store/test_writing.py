@@ -95,7 +95,7 @@ def test_evictions_are_in_the_log(client, keys, author):
 def test_a_stale_writer_is_fenced(client, keys, author, new_author):
     successor = new_author()
     successor.snapshot()()
-    for write in (author.learn(MORE), author.snapshot(), author.writer.stay_active):
+    for write in (author.learn(MORE), author.snapshot(), author.writer.check_tip):
         with pytest.raises(SupersededError):
             write()
     assert_same_state(load_state(client, keys)[0], successor.state)

@@ -8,12 +8,16 @@ from ngg_stream.errors import RecordError
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.memory import Arrival
 from ngg_stream.records.decode import decode_feedback, decode_post, fallback_id
+from ngg_stream.records.hashtags import Hashtags, is_blank
 from ngg_stream.records.types import Feedback, Source
+from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.dead_letters import Rejection
 from ngg_stream.stream.feedback import FeedbackReader, Message
 
 
-def feed(learner: Learner, reader: FeedbackReader, messages: Sequence[Message]) -> list[Rejection]:
+def feed(
+    learner: Learner, reader: FeedbackReader, messages: Sequence[Message], settings: ServiceSettings
+) -> list[Rejection]:
     """Learn from `messages`, and move the learner's position past them. Returns those refused.
 
     If it raises an UnavailableError, the learner is as it was.
@@ -27,6 +31,8 @@ def feed(learner: Learner, reader: FeedbackReader, messages: Sequence[Message]) 
             rejections.append((message, RecordError(error.reason, error.detail)))
     if any(piece.source for _, piece in decoded):
         decoded = _with_late_posts(decoded, learner, reader, rejections)
+    if settings.hashtags:
+        decoded = _without_hashtags(decoded, Hashtags(settings.hashtags), rejections)
 
     arrivals = [Arrival(m.timestamp()[1], m.partition(), m.offset()) for m, _ in decoded]
     refused = learner.learn([piece for _, piece in decoded], arrivals)
@@ -34,6 +40,19 @@ def feed(learner: Learner, reader: FeedbackReader, messages: Sequence[Message]) 
     offsets = history.position.feedback | {m.partition(): m.offset() + 1 for m in messages}
     history.position = replace(history.position, feedback=offsets)
     return rejections + [(decoded[index][0], error) for index, error in refused]
+
+
+def _without_hashtags(
+    decoded: list[tuple[Message, Feedback]], hashtags: Hashtags, rejections: list[Rejection]
+) -> list[tuple[Message, Feedback]]:
+    usable = []
+    for message, piece in decoded:
+        piece.post = piece.post and hashtags.split(piece.post)[0]
+        if piece.post and is_blank(piece.post):
+            rejections.append((message, RecordError("empty_post", "the post is only hashtags")))
+        else:
+            usable.append((message, piece))
+    return usable
 
 
 def _with_late_posts(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.publishing import outside_kafka
-from ngg_stream.model.state import Position, State
+from ngg_stream.model.state import Position, Serving, State
 from ngg_stream.settings.model import Learning, Recipe
 from ngg_stream.store.connection import Client
 from ngg_stream.store.layout import Keys
@@ -42,9 +42,12 @@ def open_model(client: Client, keys: Keys, order: Order, topic_id: str, bounds: 
 
     state, tip = loaded
     history = state.history
-    before = (history.position, history.settings)
+    before = (history.position, history.settings, state.serving.recipe)
     if order.learning and order.recipe not in (state.serving.recipe, Recipe()):
-        log.warning("the model keeps the recipe that it was made with: %s", state.serving.recipe)
+        if state.memory.posts or history.versions:
+            log.warning("the model keeps the recipe that it was made with: %s", before[2])
+        else:  # an operator's command began the model, before any learner chose a recipe
+            state.serving = Serving.empty(order.recipe)
     if history.position.topic_id != topic_id:
         log.warning("the feedback topic is a new one: reading it from its start")
         _leave_topic(state)
@@ -55,7 +58,8 @@ def open_model(client: Client, keys: Keys, order: Order, topic_id: str, bounds: 
         history.position = replace(history.position, control=0)
         tip.status.outcomes.clear()
     learner = Learner(state, order.learning or history.settings)
-    return Opened(learner, tip, before != (history.position, history.settings))
+    after = (history.position, history.settings, state.serving.recipe)
+    return Opened(learner, tip, before != after)
 
 
 def _leave_topic(state: State) -> None:

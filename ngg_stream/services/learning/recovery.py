@@ -18,6 +18,7 @@ from ngg_stream.services.learning.changing import FetchStaged, apply_change
 from ngg_stream.services.learning.feeding import feed
 from ngg_stream.services.learning.inbox import Inbox
 from ngg_stream.services.learning.messages import Forget, Publish, Retrain, Rollback
+from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.status import Outcome
 from ngg_stream.stream.feedback import FeedbackReader
 
@@ -38,12 +39,12 @@ class Recovery:
         inbox: Inbox,
         fetch: FetchStaged,
         check_in: Callable[[], None],
-        accept_loss: bool,
+        settings: ServiceSettings,
     ) -> None:
         """`check_in` is called between batches, and may raise to abandon the recovery."""
         self.outcomes: dict[int, Outcome] = {}
         self._learner, self._reader, self._inbox = learner, reader, inbox
-        self._fetch, self._check_in, self._accept_loss = fetch, check_in, accept_loss
+        self._fetch, self._check_in, self._settings = fetch, check_in, settings
         self._history = learner.state.history
         self._pins: dict[int, tuple[bytes, dict[str, str | None]]] = {}
 
@@ -75,7 +76,7 @@ class Recovery:
         position = self._history.position
         starts = {p: low for p, (low, _) in self._reader.bounds()[0].items()}
         lost = sum(max(low - position.feedback.get(p, 0), 0) for p, low in starts.items())
-        if lost and not self._accept_loss:
+        if lost and not self._settings.accept_loss:
             raise FatalError(
                 f"Kafka has deleted {lost:,} feedback messages that the model in Redis lacks: "
                 + _HOW_TO_RESTORE
@@ -93,7 +94,7 @@ class Recovery:
                 reach = min(reach, note.restored.control - 1)
             if not isinstance(change, Publish) or offset > reach or (note and not note.done):
                 continue
-            if self._fetch(change.digest) is None and (note is None or self._accept_loss):
+            if self._fetch(change.digest) is None and (note is None or self._settings.accept_loss):
                 continue
             for earlier in [at for at in applied if at <= offset]:
                 if applied[earlier].at.topic_id == self._history.position.topic_id:
@@ -116,7 +117,7 @@ class Recovery:
         if isinstance(change, Forget | Retrain):
             return
         if isinstance(change, Publish) and self._fetch(change.digest) is None:
-            if self._accept_loss:
+            if self._settings.accept_loss:
                 return
             raise FatalError(
                 f"Redis has lost the model that was published from {change.file_name}: "
@@ -144,7 +145,8 @@ class Recovery:
             self._check_in()
             messages = self._reader.read_feedback(_BATCH, _WAIT_SECONDS)
             due = [m for m in messages if m.offset() < goal.feedback.get(m.partition(), 0)]
-            feed(self._learner, self._reader, due)  # those refused have had their dead letters
+            # Those that it refuses have had their dead letters.
+            feed(self._learner, self._reader, due, self._settings)
             if self._reader.has_reached(({p: (0, at) for p, at in goal.feedback.items()}, (0, 0))):
                 self._advance(goal.feedback)
 

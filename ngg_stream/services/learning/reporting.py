@@ -8,7 +8,7 @@ from ngg_stream.model.learner import Learner
 from ngg_stream.model.schedule import too_few
 from ngg_stream.model.state import Version
 from ngg_stream.records.types import ModelVersion
-from ngg_stream.store.status import Outcome, Status
+from ngg_stream.store.status import KeptVersion, Outcome, Status
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +19,13 @@ def summarise(learner: Learner, outcomes: dict[int, Outcome], retraining: bool) 
     state = learner.state
     head, position = state.serving.head, state.history.position
     shortage = too_few(state.serving.graphs.examples(), learner.settings.min_examples)
-    labeller = learner.labeller
+    labeller, serving = learner.labeller, state.serving_version()
     return Status(
         learned=len(state.memory.posts),
         classes=dict(state.memory.post_counts),
         serving=[k for k in labeller.classes_given() if k != NO_LABEL] if labeller else [],
         version=ModelVersion(state.serving.graphs_version, head.facts.number if head else 0),
+        versions=[_kept(version, version is serving) for version in state.history.versions],
         topic_id=position.topic_id,
         offsets=position.feedback,
         control=position.control,
@@ -32,6 +33,22 @@ def summarise(learner: Learner, outcomes: dict[int, Outcome], retraining: bool) 
         retraining=retraining,
         waiting_for="" if head else shortage or "the learner is at work on its first head",
         outcomes=dict(sorted(outcomes.items())[-_OUTCOMES_KEPT:]),
+    )
+
+
+def _kept(version: Version, is_serving: bool) -> KeptVersion:
+    facts = version.facts
+    return KeptVersion(
+        version=version.number,
+        state="serving" if is_serving else "kept" if version.promoted else "rejected",
+        cause=version.cause,
+        trained_at=facts.trained_at,
+        posts=version.posts,
+        labels=len(facts.classes) - (NO_LABEL in facts.classes),
+        held_out=facts.report.posts,
+        micro_f1=facts.report.micro_f1,
+        macro_f1=facts.report.macro_f1,
+        contest=version.rival_micro_f1,
     )
 
 

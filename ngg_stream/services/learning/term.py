@@ -11,6 +11,7 @@ from ngg_stream import metrics
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.logs import Throttle
 from ngg_stream.model import versions
+from ngg_stream.model.ageing import Ageing
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.state import Position
 from ngg_stream.services.backoff import Backoff
@@ -61,6 +62,7 @@ class Term:
         self._outcomes = opened.tip.status.outcomes if opened.tip else {}
         self._inbox = Inbox(reader, self._history.position.control)
         self._trainer = Trainer(self._learner)
+        self._ageing = Ageing(self._learner.settings.max_age_days)
         self._heartbeat = Throttle(1)
         self._stored: Status | None = None
 
@@ -71,7 +73,7 @@ class Term:
             while True:
                 self._check_in()
                 if self._heartbeat.due():
-                    self._writer.stay_active()
+                    self._writer.check_tip()
                     reporting.update_gauges(self._learner)
                 if self._inbox.fetch():
                     self._make_changes()
@@ -108,7 +110,7 @@ class Term:
             inbox,
             self._fetch,
             self._check_in,
-            self._settings.accept_loss,
+            self._settings,
         )
         self._must_snapshot |= bool(inbox.applied)
         recovery.run()
@@ -131,7 +133,7 @@ class Term:
         learner, trainer = self._learner, self._trainer
         batch = self._reader.read_feedback(_BATCH, _WAIT_SECONDS)
         if batch:
-            rejections = feed(learner, self._reader, batch)
+            rejections = feed(learner, self._reader, batch, self._settings)
             self._insist(lambda: self._reader.reject(rejections))
             trainer.note_feedback()
         if retraining := trainer.finished():
@@ -142,7 +144,9 @@ class Term:
             trainer.start_if_due()
 
         most = max(_LEAST_LOG_BYTES, learner.state.memory.post_bytes // 2)
-        if concluded or self._writer.log_bytes > most:
+        if aged := self._ageing.sweep(learner.state):
+            log.info("forgot %d posts older than %g days", aged, learner.settings.max_age_days)
+        if concluded or aged or self._writer.log_bytes > most:
             self._snapshot(even_if_full=False)
         elif batch or self._stored is None or self._stored.retraining != trainer.busy:
             status = self._status()
@@ -168,7 +172,7 @@ class Term:
                 outcome = Outcome(True, apply_change(learner, change, self._fetch))
             except UsageError as error:
                 outcome = Outcome(False, str(error))
-            log.log(logging.INFO if outcome.done else logging.WARNING, "%s", outcome.message)
+            log.info("%s%s", "" if outcome.done else "refused a change: ", outcome.message)
             self._outcomes[offset] = outcome
             notes.append(Applied(offset, outcome.done, at, restored))
             self._inbox.settle(offset)
@@ -181,6 +185,8 @@ class Term:
         for note in notes:
             self._note(note)
         self._snapshot(even_if_full=True)
+        while learner.concluded:
+            reporting.announce(learner.concluded.pop(0))
         for change in changes.values():
             if isinstance(change, Publish):
                 staging.unstage(self._client, self._keys, change.digest)

@@ -1,0 +1,153 @@
+"""Commands that have the learner change the model: forget, labels, retrain and rollback."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from ngg_stream.cli.options import command
+from ngg_stream.cli.progress import progress_bar
+from ngg_stream.cli.terminal import say
+from ngg_stream.errors import RecordError, UsageError
+from ngg_stream.settings.service import ServiceSettings
+
+if TYPE_CHECKING:
+    from ngg_stream.services.learning.messages import Change
+
+_END_OF_TIME = 2**62  # milliseconds
+
+
+def _label(text: str) -> str:
+    from ngg_stream.records.decode import check_labels
+
+    try:
+        return check_labels(text)[0]
+    except RecordError as error:
+        raise ValueError(error.detail.partition(";")[0]) from None
+
+
+def _identifier(text: str) -> str:
+    if not text:  # an unset shell variable must not stand for every post that has no user
+        raise ValueError("it is empty")
+    text.encode()  # arguments that are not UTF-8 raise a ValueError here
+    return text
+
+
+def _milliseconds(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time such as 2027-01-31T09:30:00Z") from None
+    return int(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())  # as Kafka rounds
+
+
+def _request(settings: ServiceSettings, change: "Change") -> None:
+    from ngg_stream.services import operations
+
+    with progress_bar("Waiting for the learner"):
+        outcome = operations.request(settings, change)
+    say(f"{settings.name}: {outcome}")
+
+
+@command(settings=ServiceSettings)
+@click.option("--post", "posts", type=_identifier, multiple=True, metavar="ID", help="This post.")
+@click.option(
+    "--user", "users", type=_identifier, multiple=True, metavar="ID", help="This user's posts."
+)
+@click.option("--since", type=_milliseconds, metavar="TIME", help="Feedback from this time on.")
+@click.option("--until", type=_milliseconds, metavar="TIME", help="Feedback before this time.")
+def forget(
+    posts: tuple[str, ...],
+    users: tuple[str, ...],
+    since: int | None,
+    until: int | None,
+    settings: ServiceSettings,
+) -> None:
+    """Erase posts from the model, for good.
+
+    Name posts and users (both flags may be repeated), or the period in which feedback arrived.
+    Times are ISO 8601, in UTC unless they have an offset. No rollback undoes an erasure.
+    """
+    period = None
+    if since is not None or until is not None:
+        period = (since or 0, _END_OF_TIME if until is None else until)
+    if bool(posts or users) == bool(period):
+        raise UsageError("give either --post and --user, or --since and --until")
+    if period and period[0] >= period[1]:
+        raise UsageError("--since must be earlier than --until")
+    with progress_bar("Erasing"):
+        from ngg_stream.model.state import Erasure
+        from ngg_stream.services import operations
+
+        erasure = Erasure({}, ids=frozenset(posts), users=frozenset(users), period=period)
+        outcome = operations.forget(settings, erasure)
+    say(f"{settings.name}: {outcome}")
+
+
+@command(settings=ServiceSettings)
+@click.argument("label", type=_label)
+def add(label: str, settings: ServiceSettings) -> None:
+    """Let feedback use a label that was renamed, merged or retired.
+
+    A label that is new needs only its examples.
+    """
+    from ngg_stream.services.learning.messages import Reinstate
+
+    _request(settings, Reinstate(label))
+
+
+@command(settings=ServiceSettings)
+@click.argument("old", type=_label)
+@click.argument("new", type=_label)
+def rename(old: str, new: str, settings: ServiceSettings) -> None:
+    """Give a label another name, in later feedback too."""
+    from ngg_stream.services.learning.messages import Redirect
+
+    _request(settings, Redirect(old, new))
+
+
+@command(settings=ServiceSettings)
+@click.argument("label", type=_label)
+@click.argument("into", type=_label)
+def merge(label: str, into: str, settings: ServiceSettings) -> None:
+    """Make LABEL part of the label INTO, in later feedback too."""
+    from ngg_stream.services.learning.messages import Redirect
+
+    _request(settings, Redirect(label, into, must_exist=True))
+
+
+@command(settings=ServiceSettings)
+@click.argument("label", type=_label)
+def retire(label: str, settings: ServiceSettings) -> None:
+    """Stop giving a label, and drop the posts that have no other."""
+    from ngg_stream.services.learning.messages import Redirect
+
+    _request(settings, Redirect(label, None))
+
+
+@command(settings=ServiceSettings)
+def retrain(settings: ServiceSettings) -> None:
+    """Train a new head now. It serves unless it is clearly worse."""
+    from ngg_stream.services.learning.messages import Retrain
+
+    _request(settings, Retrain())
+
+
+@command(settings=ServiceSettings)
+@click.argument("version", type=click.IntRange(1, 2**62), required=False)
+def rollback(version: int | None, settings: ServiceSettings) -> None:
+    """Go back to a kept version's graphs and head.
+
+    VERSION is a number that `models` lists; by default, the one before the serving version.
+    """
+    from ngg_stream.services import operations
+    from ngg_stream.services.learning.messages import Rollback
+
+    _request(settings, Rollback(version or operations.previous_version(settings)))
+
+
+labels = click.Group(
+    "labels", commands=[add, rename, merge, retire], help="Add, rename, merge or retire a label."
+)
+
+COMMANDS = [labels, retrain, rollback, forget]
