@@ -54,6 +54,11 @@ def train(
     # The two counts differ when rows share an id, which a user may not have meant.
     posts = counted(len(learner.state.memory.posts), "post")
     say(f"Learned {posts} from {counted(rows, 'row')}, and wrote {model}")
+    if learner.evicted:
+        say(
+            f"ngg-stream: warning: the oldest {counted(learner.evicted, 'post')} did not fit in "
+            f"{learning.memory_mb:,} MiB, and the model forgot them; raise --memory-mb to keep more"
+        )
 
 
 @command(labelling=Labelling, layout=Layout)

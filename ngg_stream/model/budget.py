@@ -1,17 +1,21 @@
 """The memory budget: what the model takes, and what goes when that is too much."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ngg_stream.model.memory import Drop, Edit, Mark, weight_of
 from ngg_stream.model.state import State
 from ngg_stream.model.versions import prune
+from ngg_stream.records.types import Feedback
 
 # Retraining copies the graphs, growing a table copies it, and Redis holds two snapshots for a
 # moment; so the model itself gets a part of the budget.
 _MODEL_SHARE = 0.3
 _VERSIONS_SHARE, _MARKS_SHARE = 0.1, 0.05  # of the model's
 _ROOM_TO_MAKE = 0.02
+_PORTION_SHARE, _BYTES_PER_CHARACTER = 0.1, 60
+_TRAINING_SHARE = 0.5  # of the budget
 _FLOOR_SHARE = 0.25  # of an even split between the labels
 
 
@@ -20,10 +24,28 @@ def allowance(budget_mb: int) -> int:
     return int(budget_mb * 2**20 * _MODEL_SHARE)
 
 
+def training_allowance(budget_mb: int) -> float:
+    """The bytes that the rows which a head is fitted to may take."""
+    return budget_mb * 2**20 * _TRAINING_SHARE or float("inf")
+
+
+def portions(feedback: Sequence[Feedback], budget_mb: int) -> Iterator[slice]:
+    """Cut a batch so that, with room made after each part, the model is never far over."""
+    most = _PORTION_SHARE * allowance(budget_mb) / _BYTES_PER_CHARACTER
+    start = characters = 0
+    for end, piece in enumerate(feedback if budget_mb else ()):
+        if characters > most:
+            yield slice(start, end)
+            start, characters = end, 0
+        if post := piece.post:
+            characters += len(post.title) + len(post.text)
+    yield slice(start, len(feedback))
+
+
 def footprint(state: State) -> int:
     """An estimate from counts, so that it is the same in every process."""
     memory = state.memory
-    return state.serving.graphs.size + memory.post_bytes + memory.mark_bytes + _of_versions(state)
+    return _of_posts(state) + memory.mark_bytes + _of_versions(state)
 
 
 def shed_versions(state: State, allowed: int) -> bool:
@@ -50,9 +72,7 @@ def evictions(state: State, allowed: int) -> list[Edit]:
     if excess <= 0 or not memory.posts:
         return []
     # A post's share of the graphs follows its size.
-    to_free = (excess + _ROOM_TO_MAKE * allowed) / (
-        1 + state.serving.graphs.size / memory.post_bytes
-    )
+    to_free = (excess + _ROOM_TO_MAKE * allowed) * memory.post_bytes / _of_posts(state)
     counts = Counter(memory.post_counts)
     floor = _FLOOR_SHARE * len(memory.posts) / max(len(counts), 1)
     drops: list[Edit] = []
@@ -63,6 +83,12 @@ def evictions(state: State, allowed: int) -> list[Edit]:
             if (to_free := to_free - weight_of(post)) <= 0:
                 break
     return drops or [Drop(next(iter(memory.posts)))]
+
+
+def _of_posts(state: State) -> int:
+    memory = state.memory
+    duals = len(memory.posts) * len(memory.post_counts)  # fitting word weights takes a byte each
+    return state.serving.graphs.size + memory.post_bytes + duals
 
 
 def _of_versions(state: State) -> int:

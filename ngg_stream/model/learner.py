@@ -43,6 +43,8 @@ class Learner:
         """Set it to a list, and each step is appended, for the caller to store and clear."""
         self.concluded: list[Version] = []
         """The latest retrainings, for the caller to store and clear."""
+        self.evicted = 0
+        """Posts that the memory budget has made it forget."""
         self.head_misfits = False
         self.keeps_retired = False
         """Set while something other than a kept version refers to retired posts."""
@@ -65,8 +67,17 @@ class Learner:
         self, feedback: Sequence[Feedback], arrivals: Sequence[Arrival] | None = None
     ) -> list[tuple[int, RecordError]]:
         """Take feedback in order. Returns the index and the error of each piece that is refused."""
-        memory, history = self.state.memory, self.state.history
         arrivals = arrivals or [Arrival(time.time_ns() // 1_000_000)] * len(feedback)
+        return [
+            (part.start + index, error)
+            for part in budget.portions(feedback, self.settings.memory_mb)
+            for index, error in self._learn(feedback[part], arrivals[part])
+        ]
+
+    def _learn(
+        self, feedback: Sequence[Feedback], arrivals: Sequence[Arrival]
+    ) -> list[tuple[int, RecordError]]:
+        memory, history = self.state.memory, self.state.history
         rejected: list[tuple[int, RecordError]] = []
         applied: list[Edit] = []
         unseen: list[Remembered] = []
@@ -98,6 +109,7 @@ class Learner:
         shed = not self.keeps_retired and budget.shed_versions(self.state, allowed)
         while evictions := budget.evictions(self.state, allowed):
             self.apply(evictions)
+            self.evicted += sum(not isinstance(edit, Mark) for edit in evictions)
             shed = True
         return shed
 

@@ -13,6 +13,7 @@ from ngg_stream.graphs.compiler import Floats, Ints
 from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS
 from ngg_stream.graphs.features import Reading, featurize
 from ngg_stream.model import examples as sampling
+from ngg_stream.model.budget import training_allowance
 from ngg_stream.model.head import Head, HeadFacts
 from ngg_stream.model.holdout import fit_weights, holding_out
 from ngg_stream.model.measures import best_threshold, recalls, report
@@ -25,6 +26,8 @@ Progress = Callable[[float], None]
 
 _MOST_ROWS, _LEAST_ROWS = 9000, 600
 _MOST_CELLS = 500_000  # rows times classes
+_LEAST_ROWS_ON_A_BUDGET = 100
+_BYTES_PER_FEATURE = 12  # fitting makes copies
 _ROWS_FOR_A_RARE_LABEL = 10
 _REPORT_ON_ONE_IN = 10
 _CELLS_AT_ONCE = 4096
@@ -53,7 +56,8 @@ def train(
     has_metadata = graphs.table.sizes[TEXT_CHANNELS:].any()
     columns = Columns(multilabel, ALL_CHANNELS if has_metadata else TEXT_CHANNELS)
 
-    rows = _held_out_rows(graphs, posts, examples, classes, columns, progress)
+    wanted = _rows_wanted(len(classes), columns, settings.memory_mb)
+    rows = _held_out_rows(graphs, posts, examples, classes, columns, wanted, progress)
     unseen = np.arange(len(rows.familiarity)) % _REPORT_ON_ONE_IN == _REPORT_ON_ONE_IN - 1
     with _libraries.limit(limits=1):  # on arrays this narrow, more threads only spin
         mixture = fit_mixture(rows.features, rows.targets, ~unseen, columns)
@@ -80,15 +84,21 @@ def train(
     return Head(facts, mixture)
 
 
+def _rows_wanted(classes: int, columns: Columns, budget_mb: int) -> int:
+    enough = min(max(_MOST_CELLS // classes, _LEAST_ROWS), _MOST_ROWS)
+    affordable = training_allowance(budget_mb) / (_BYTES_PER_FEATURE * classes * len(columns.flat))
+    return int(min(enough, max(affordable, _LEAST_ROWS_ON_A_BUDGET)))
+
+
 def _held_out_rows(
     graphs: ClassGraphs,
     posts: Sequence[Remembered],
     examples: Sequence[Remembered],
     classes: list[str],
     columns: Columns,
+    wanted: int,
     progress: Progress,
 ) -> _Rows:
-    wanted = min(max(_MOST_CELLS // len(classes), _LEAST_ROWS), _MOST_ROWS)
     rarest = sampling.rarest_labels(examples)
     blocks = sampling.blocks(examples, rarest)
     needed = min(max(round(wanted * sampling.BLOCKS / len(examples)), 1), sampling.BLOCKS)

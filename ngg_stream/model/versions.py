@@ -47,6 +47,9 @@ def prune(state: State, most: int = MOST_VERSIONS) -> None:
 def roll_back(state: State, number: int) -> None:
     """Serve a kept version's head, with its posts less those withdrawn or erased since."""
     version = find(state, number)
+    left = {label for post in _stored(state, version.serials) for label in post.classes}
+    if len(left.intersection(version.facts.classes)) < 2:
+        raise UsageError(f"version {number} cannot serve: its posts are no longer remembered")
     pin(state, "before a rollback")
     posts = restore_posts(state, version.serials, version.aliases)
     state.memory.take_difference()
@@ -59,7 +62,7 @@ def roll_back(state: State, number: int) -> None:
     serving.graphs.merge(items)
     fit_weights(serving.graphs, distinct(trained))
     serving.graphs.merge(state.memory.items.keys() - items)
-    serving.head = head_from(version.facts, version.weights, version.biases) if posts else None
+    serving.head = head_from(version.facts, version.weights, version.biases)
     serving.graphs_version = state.serving.graphs_version + 1
     state.serving, state.history.changes = serving, 0
 
@@ -73,9 +76,13 @@ def find(state: State, number: int) -> Version:
 
 def restore_posts(state: State, serials: bytes, aliases: dict[str, str | None]) -> list[Remembered]:
     """Remember those of these posts that are still stored. The caller sees to the graphs."""
-    memory = state.memory
-    stored = {post.serial: post for post in (*memory.posts.values(), *memory.all_retired())}
-    posts = [stored[serial] for serial in unpack_serials(serials) if serial in stored]
-    memory.replace(posts)
+    posts = _stored(state, serials)
+    state.memory.replace(posts)
     state.history.aliases = dict(aliases)
     return posts
+
+
+def _stored(state: State, serials: bytes) -> list[Remembered]:
+    memory = state.memory
+    stored = {post.serial: post for post in (*memory.posts.values(), *memory.all_retired())}
+    return [stored[serial] for serial in unpack_serials(serials) if serial in stored]

@@ -63,6 +63,10 @@ class Learning(Struct, frozen=True, kw_only=True):
             ge=0, description="The model's memory budget, in each process and in Redis; 0 is none."
         ),
     ] = 2048
+    max_age_days: Annotated[
+        float,
+        Meta(ge=0, le=36_500, description="Forget posts whose feedback is older; 0 is never."),
+    ] = 0.0
 
 
 class Labelling(Struct, frozen=True, kw_only=True):

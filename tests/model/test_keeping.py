@@ -1,0 +1,87 @@
+"""What a learner keeps: under a budget, past an age, and against a worse head."""
+
+import random
+import time
+
+import pytest
+
+from ngg_stream.errors import UsageError
+from ngg_stream.model import ageing, budget, sections, training, versions
+from ngg_stream.model.ageing import Ageing
+from ngg_stream.model.head import Head
+from ngg_stream.model.learner import Learner
+from ngg_stream.model.memory import Arrival
+from ngg_stream.records.types import Feedback
+from ngg_stream.settings.model import Learning, Recipe
+from tests import synthetic
+from tests.model.learners import UNSEEN, trained, verdicts
+
+DAY = 86_400
+
+
+def learn_days_ago(learner, pieces, days):
+    learner.learn(pieces, [Arrival(int(1000 * (time.time() - days * DAY)))] * len(pieces))
+
+
+@pytest.mark.parametrize("spoiled", [True, False])
+def test_a_head_is_promoted_unless_it_is_clearly_worse(monkeypatch, spoiled):
+    def backwards(*arguments, train=training.train):
+        head = train(*arguments)
+        return Head(head.facts, head.mixture._replace(weights=-head.mixture.weights))
+
+    learner = trained(synthetic.feedback(300))
+    learner.learn(random.Random(0).sample(synthetic.feedback(900, seed="b"), 900))
+    if spoiled:
+        monkeypatch.setattr(training, "train", backwards)
+    version = learner.retrain(contested=True)
+    new, serving = version.rival_micro_f1
+    assert (version.promoted, new >= serving) == (not spoiled, not spoiled)
+    assert learner.labeller.version.head == (1 if spoiled else 2)
+    assert verdicts(learner.labeller).given() == synthetic.truth(UNSEEN)
+
+
+def test_the_oldest_posts_go_first_but_a_rare_label_stays():
+    learner = Learner.new(Recipe(), Learning(memory_mb=8))
+    pieces = synthetic.feedback(6000)
+    learner.learn([*synthetic.feedback(6, ["art"], seed="rare"), *pieces])
+    memory = learner.state.memory
+    assert budget.footprint(learner.state) <= budget.allowance(8)
+    assert memory.post_counts["art"] == 6
+    kept = list(memory.posts)[6:]
+    assert kept == [piece.id for piece in pieces[-len(kept) :]]
+    assert learner.evicted == len(pieces) - len(kept) > 3000
+
+
+def test_old_posts_go_from_kept_versions_too():
+    learner = Learner.new(Recipe(), Learning())
+    old, young = synthetic.feedback(30), synthetic.feedback(30, seed="b")
+    learn_days_ago(learner, old, 9)
+    learn_days_ago(learner, young, 1)
+    learner.retrain()
+    learner.learn([Feedback(old[0].id, ("sport",)), Feedback(old[1].id, ("art",), young[1].post)])
+
+    assert Ageing(0).sweep(learner.state) == 0
+    assert Ageing(7).sweep(learner.state) == 30
+    assert list(learner.state.memory.posts) == [piece.id for piece in young + old[:2]]
+    stored = sections.encode_learning(learner.state)
+    assert [piece for piece in old if piece.post.text.encode() in stored] == old[:1]
+    versions.roll_back(learner.state, 1)
+    assert list(learner.state.memory.posts) == [piece.id for piece in young]
+
+
+def test_posts_age_without_feedback(monkeypatch):
+    learner, clock = trained(synthetic.feedback(30)), Ageing(7)
+    assert clock.sweep(learner.state) == 0
+    later = time.time() + 8 * DAY
+    monkeypatch.setattr(ageing.time, "time", lambda: later)
+    assert clock.sweep(learner.state) == 30
+    assert not any(verdicts(learner.labeller).given())
+
+
+def test_no_rollback_to_a_version_whose_posts_are_gone():
+    learner = trained(synthetic.feedback(30), memory_mb=8)
+    learner.learn(synthetic.feedback(4000, seed="b"))
+    before = sections.encode_learning(learner.state)
+    with pytest.raises(UsageError, match="no longer remembered"):
+        versions.roll_back(learner.state, 1)
+    assert sections.encode_learning(learner.state) == before
