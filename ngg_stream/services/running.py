@@ -11,6 +11,7 @@ from types import FrameType
 
 from ngg_stream import metrics
 from ngg_stream.logs import configure_logging
+from ngg_stream.services.allocator import map_large_arrays
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.connection import connect
@@ -43,6 +44,7 @@ def serve(settings: ServiceSettings, *services: Service) -> None:
     the others are stopped, and its error is raised.
     """
     configure_logging(settings.log_level)
+    map_large_arrays()
     stop = threading.Event()
     with (
         _stopping_on_signals(stop),
