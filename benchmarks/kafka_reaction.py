@@ -21,11 +21,12 @@ from benchmarks.services import System, corpus_argument, corpus_in, fresh_system
 from ngg_stream.records.encode import encode_feedback, encode_post
 from ngg_stream.records.types import Feedback, LabelRecord, Post
 from ngg_stream.services.operations import stored_state
+from ngg_stream.settings.model import Labelling
 from ngg_stream.store.status import Status, read_status
 from ngg_stream.stream.tailing import Tail
 from ngg_stream.stream.writer import Writer
 
-EXAMPLES, CORRECTIONS, PROBES = 20, 20, 20
+EXAMPLES, CORRECTIONS = 20, 20
 EXAMPLE_PAUSE = 0.05
 """Seconds. The fifth example starts a retraining, so the last ones come while it runs."""
 
@@ -76,11 +77,11 @@ class Observer:
         sent = self.teach(Feedback(post_id, (label,)))
         return self.when_all([probe], lambda record: record.model.graphs > before) - sent
 
-    def new_label(self, label: str, examples: list[Post], probes: list[Post]) -> float:
+    def new_label(self, label: str, examples: list[Post]) -> float:
         for number, post in enumerate(examples):
             time.sleep(EXAMPLE_PAUSE)
             sent = self.teach(Feedback(f"new-{number}", (label,), post))
-        return self.when_all(probes, lambda record: label in record.labels) - sent
+        return self.when_all(examples, lambda record: label in record.labels) - sent
 
     def erasure(self, post_id: str) -> float:
         command = [sys.executable, "-m", "ngg_stream", "forget", "--post", post_id]
@@ -100,7 +101,7 @@ def main(file: Path, posts: int) -> None:
     corpus = corpus_in(file)
     rows = [row for s in (corpus.train, corpus.test) for row in zip(s.posts, s.labels, strict=True)]
     counts = Counter(label for _, labels in rows for label in labels).most_common()
-    commonest, new = counts[0][0], [k for k, count in counts if count >= EXAMPLES + PROBES][-1]
+    commonest, new = counts[0][0], [k for k, count in counts if count > EXAMPLES][-1]
     withheld = [post for post, labels in rows if new in labels]
     known = [row for row in rows if new not in row[1]][:posts]
     mistaken = [f"learned-{at}" for at, row in enumerate(known) if commonest not in row[1]]
@@ -118,9 +119,13 @@ def main(file: Path, posts: int) -> None:
                 f"{corpus.name}: {len(known):,} posts, two classifiers\n"
                 f"correction to both: median {median(delays):.2f} s, longest {max(delays):.2f} s"
             )
-            seconds = observer.new_label(new, withheld[:EXAMPLES], withheld[EXAMPLES:][:PROBES])
-            click.echo(f"{EXAMPLES}th example of {new} to an unseen post's label: {seconds:.1f} s")
+            seconds = observer.new_label(new, withheld[:EXAMPLES])
+            click.echo(f"{EXAMPLES}th example of {new} to both giving it to one: {seconds:.1f} s")
             click.echo(f"forget, from start to exit: {observer.erasure(mistaken[0]):.1f} s")
+        if labeller := stored_state(system.settings).serving.labeller():
+            unseen = withheld[EXAMPLES:]
+            given = labeller.label(unseen, Labelling()).label_counts().get(new, 0)
+            click.echo(f"{new} is then given to {given:,} of its {len(unseen):,} unseen posts")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ngg_stream.model import files
 from ngg_stream.model.learner import Learner
 from ngg_stream.services.classifier import run_classifier
+from ngg_stream.services.learning.reporting import summarise
 from ngg_stream.settings.model import Labelling
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.layout import Keys
@@ -171,6 +172,11 @@ def test_labels_and_versions(operated, tmp_path, monkeypatch):
         records = model.records(5 + len(UNSEEN))
         assert [records[piece.id]["labels"] for piece in UNSEEN] == before.given()
 
+        # A rebuild redoes the changes and the rollback, each at its place in the feedback.
+        with redis.Redis.from_url(model.settings.redis_url) as client:
+            client.delete(*client.keys(f"{model.settings.name}:*"))
+        assert model.read_up_to({0: 83}).classes == dict.fromkeys(synthetic.LABELS, 20)
+
         files.save(trained(PETS).state, file)
         model.command("publish", "--model", file)
         model.teach(SECOND)
@@ -272,6 +278,15 @@ def test_hashtags_teach_only_when_switched_on(operated):
         "bread": "food",
         "a loaf": "food",
     }
+
+
+def test_a_rejected_version_is_listed_as_such():
+    learner = trained(FIRST)
+    [serving] = learner.state.history.versions
+    lost = replace(serving, facts=replace(serving.facts, number=2), promoted=False)
+    learner.state.history.versions.append(lost)
+    listed = summarise(learner, {}, False).versions
+    assert [(kept.version, kept.state) for kept in listed] == [(1, "serving"), (2, "rejected")]
 
 
 @pytest.mark.parametrize(
