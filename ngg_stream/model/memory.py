@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from sys import getsizeof
 
 from msgspec import Struct
 
 from ngg_stream.graphs.class_graphs import Item
 from ngg_stream.model.head import NO_LABEL
 
-_BYTES_PER_POST = 600  # the objects around its strings, and its places in the dictionaries
+_BYTES_PER_POST = 700  # the objects around its strings, and its places in the dictionaries
 _BYTES_PER_MARK = 200
+_BYTES_PER_WIDE_CHARACTER = 4  # with the UTF-8 copy that a string keeps once it has been stored
 
 
 class Arrival(Struct, array_like=True, frozen=True, order=True, gc=False):
@@ -72,8 +72,9 @@ def _items(post: Remembered) -> list[Item]:
 
 
 def weight_of(post: Remembered) -> int:
-    """Roughly the bytes that it takes."""
-    strings = getsizeof(post.text) + getsizeof(post.metadata) + len(post.id) + len(post.user)
+    """Roughly the bytes that it takes. Unlike `sys.getsizeof`, it never changes."""
+    text = len(post.text) * (1 if post.text.isascii() else _BYTES_PER_WIDE_CHARACTER)
+    strings = text + len(post.metadata) + len(post.id) + len(post.user)
     return _BYTES_PER_POST + strings + 200 * len(post.labels)
 
 

@@ -11,7 +11,7 @@ from ngg_stream.model.ageing import Ageing
 from ngg_stream.model.head import Head
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.memory import Arrival
-from ngg_stream.records.types import Feedback
+from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Learning, Recipe
 from tests import synthetic
 from tests.model.learners import UNSEEN, trained, verdicts
@@ -50,6 +50,14 @@ def test_the_oldest_posts_go_first_but_a_rare_label_stays():
     kept = list(memory.posts)[6:]
     assert kept == [piece.id for piece in pieces[-len(kept) :]]
     assert learner.evicted == len(pieces) - len(kept) > 3000
+
+
+def test_storing_a_post_does_not_change_what_it_counts_for():
+    learner = Learner.new(Recipe(), Learning())
+    learner.learn([Feedback("p", ("art",), Post(text="καλημέρα κόσμε"))])
+    sections.encode_learning(learner.state)
+    learner.learn([Feedback("p", None)])
+    assert budget.footprint(learner.state) == 0
 
 
 def test_old_posts_go_from_kept_versions_too():
