@@ -73,6 +73,12 @@ LEARNER_ACTIVE = _gauge("ngg_learner_active", "1 in the learner that leads, else
 FEEDBACK_READ = _counter("ngg_feedback_total", "Feedback messages read and stored.")
 POSTS_REMEMBERED = _gauge("ngg_posts_remembered", "Posts that the class graphs are made of.")
 GRAPH_EDGES = _gauge("ngg_graph_edges", "Distinct edges in the class graphs.")
+LIVE_OUTCOMES = _counter(
+    "ngg_live_outcomes_total",
+    "New feedback posts, by whether the best label was right just before each was learned.",
+    "outcome",
+)
+DRIFT_EVENTS = _counter("ngg_drift_events_total", "Times that stale posts were forgotten.")
 RETRAININGS = _counter("ngg_retrainings_total", "Heads trained: promoted or rejected.", "outcome")
 
 _labels_with_series: set[str] = set()

@@ -1,14 +1,14 @@
 """Noticing, from the live error, that a label has changed its meaning.
 
-A rise in error alone proves nothing, since people send in just the mistakes. But mistakes that
-were picked out are mostly ones that the model was unsure of, whereas after a real change it is
-wrong as confidently as it used to be right. So an alarm needs both: far more errors than the
-label's held-out recall allows, and errors that are too confident to have been picked out. Each is
-a cumulative sum of log-likelihood ratios.
+A rise in error alone proves nothing, since people send in just the mistakes. But in a mistake
+that was picked out, the true label is still about as probable as the model said; after a real
+change it is one that the model had ruled out. So an alarm needs both: far more errors than the
+label's held-out recall allows, and errors too surprising to have been picked out. Each is a
+cumulative sum of log-likelihood ratios.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,11 +18,13 @@ from ngg_stream.model.memory import Remembered
 
 _RECALL_AFTER_A_CHANGE = 0.1
 _LEAST_RECALL_TO_WATCH = 0.3
-_ALARM_ON_ERRORS, _ALARM_ON_CONFIDENCE = 12.0, 6.0  # nats
+_ALARM_ON_ERRORS, _ALARM_ON_SURPRISE = 12.0, 10.0  # nats
+_LEAST_SURPRISE_PER_MISTAKE = 0.45
 _CLEARLY_PICKED_OUT = -10.0
-_SUGGESTIVE = 2.0
-_MOST_CONFIDENCE_FROM_A_POST = 2.0
+_SUGGESTIVE, _CONVINCING = 2.0, 5.0
+_MOST_SURPRISE_FROM_A_POST = 3.0
 _LONGEST_RUN = 10  # of one label; more is a sorted import
+_CONFUSIONS = 8
 _DOUBT_MEMORY = 1000  # posts
 
 
@@ -32,13 +34,20 @@ class _Suspicion:
 
     onset: int
     errors: float = 0.0
-    confidence: float = 0.0
+    surprise: float = 0.0
+    mistakes: int = 0
     by_label: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     taken_for: Counter[str] = field(default_factory=Counter)
 
     @property
     def alarming(self) -> bool:
-        return self.errors > _ALARM_ON_ERRORS and self.confidence > _ALARM_ON_CONFIDENCE
+        # A model that is somewhat too sure of itself would pass any fixed bar in the end.
+        bar = max(_ALARM_ON_SURPRISE, _LEAST_SURPRISE_PER_MISTAKE * self.mistakes)
+        return self.errors > _ALARM_ON_ERRORS and self.surprise > bar
+
+
+def _unexpectedness(doubt: float) -> float:
+    return math.log((1 - _RECALL_AFTER_A_CHANGE) / max(doubt, 0.25))
 
 
 class Detector:
@@ -49,11 +58,13 @@ class Detector:
         self._suspicions: dict[str | None, _Suspicion] = {}
         self._run: tuple[tuple[str, ...], int] = ((), 0)
         self._live_doubt, self._observed = 1.0, 0
+        self._confusions: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_CONFUSIONS))
 
     def observe(self, posts: Sequence[Remembered], likely: Floats, facts: HeadFacts) -> None:
         recalls = dict(zip(facts.classes, facts.recalls, strict=True))
+        columns = {label: at for at, label in enumerate(facts.classes)}
         outcomes = zip(posts, likely.argmax(1).tolist(), (1 - likely.max(1)).tolist(), strict=True)
-        for post, best, doubt in outcomes:
+        for row, (post, best, doubt) in enumerate(outcomes):
             labels, given = post.classes, facts.classes[best]
             self._run = labels, (self._run[1] + 1 if labels == self._run[0] else 1)
             label = given if given in labels else labels[0]
@@ -63,15 +74,19 @@ class Detector:
             self._live_doubt += (doubt - self._live_doubt) / min(self._observed, _DOUBT_MEMORY)
             recall = min(max(recalls[label], _RECALL_AFTER_A_CHANGE), 0.95)
             if label == given:
-                errors, confidence = math.log(_RECALL_AFTER_A_CHANGE / recall), 0.0
+                errors, surprise = math.log(_RECALL_AFTER_A_CHANGE / recall), 0.0
             else:
                 errors = math.log((1 - _RECALL_AFTER_A_CHANGE) / (1 - recall))
                 # Picked-out mistakes raise the live doubt, and must not vouch for themselves.
                 usual = max(min(facts.doubt, self._live_doubt), 1e-6)
-                confidence = min(math.log(usual / max(doubt, 1e-9)), _MOST_CONFIDENCE_FROM_A_POST)
+                if_picked_out = max(float(likely[row, columns[label]]), 1e-9) / usual
+                if_changed = self._note_confusion(given, label, len(columns))
+                surprise = min(math.log(if_changed / if_picked_out), _MOST_SURPRISE_FROM_A_POST)
             for key in (None, label) if recall >= _LEAST_RECALL_TO_WATCH else (None,):
-                if suspicion := self._update(key, post.moment, errors, confidence):
+                if suspicion := self._update(key, post.moment, errors, surprise):
                     suspicion.by_label[label] += errors
+                    if label != given:  # a label that has changed is also given wrongly
+                        suspicion.by_label[given] += _unexpectedness(doubt)
                     suspicion.taken_for[given] += label != given
 
     def changed_labels(self, classes: Sequence[str]) -> dict[str, int]:
@@ -79,7 +94,7 @@ class Detector:
         overall = self._suspicions.get(None)
         if overall and overall.alarming:
             evidence = overall.by_label
-            changed = [label for label in classes if evidence[label] > _SUGGESTIVE]
+            changed = [label for label in classes if evidence[label] > _CONVINCING]
             intact = sum(evidence[label] < -_SUGGESTIVE for label in classes)
             # Where nearly all that can be judged have changed, so have those too rare to judge.
             if len(changed) >= 3 * max(intact, 1):
@@ -96,12 +111,23 @@ class Detector:
                     onsets[other] = theirs.onset
         return onsets
 
+    def seems_intact(self, label: str) -> bool:
+        overall = self._suspicions.get(None)
+        return overall is not None and overall.alarming and overall.by_label[label] < -_SUGGESTIVE
+
     def clear(self, labels: Sequence[str]) -> None:
         for key in (None, *labels):
             self._suspicions.pop(key, None)
 
+    def _note_confusion(self, given: str, label: str, classes: int) -> float:
+        """Returns how likely this mistake was, to judge by the latest in which `given` was given."""
+        recent = self._confusions[given]
+        share = (recent.count(label) + 2 / classes) / (len(recent) + 2)
+        recent.append(label)
+        return share
+
     def _update(
-        self, key: str | None, moment: int, errors: float, confidence: float
+        self, key: str | None, moment: int, errors: float, surprise: float
     ) -> _Suspicion | None:
         suspicion = self._suspicions.get(key)
         if suspicion is None:
@@ -109,7 +135,9 @@ class Detector:
                 return None
             suspicion = self._suspicions[key] = _Suspicion(moment)
         suspicion.errors = min(suspicion.errors + errors, 10 * _ALARM_ON_ERRORS)
-        suspicion.confidence += confidence
-        if suspicion.errors <= 0 or suspicion.confidence < _CLEARLY_PICKED_OUT:
+        suspicion.surprise += surprise
+        suspicion.mistakes += errors > 0
+        expected = _LEAST_SURPRISE_PER_MISTAKE * suspicion.mistakes / 2
+        if suspicion.errors <= 0 or suspicion.surprise - expected < _CLEARLY_PICKED_OUT:
             del self._suspicions[key]
         return suspicion

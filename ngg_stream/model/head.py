@@ -39,6 +39,8 @@ class HeadFacts(Struct, frozen=True, kw_only=True):
     """For each class, how often its posts had a right label first."""
     doubt: float
     """The mean of 1 less the best label's probability."""
+    onsets: dict[str, int] = {}
+    """For each label that drifted, the moment before which its posts were forgotten."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.memory import Arrival, Edit, Mark, Remembered
 from ngg_stream.model.retraining import Retraining
 from ngg_stream.model.schedule import cause_to_retrain, too_few
+from ngg_stream.model.staleness import as_arrivals, retire
 from ngg_stream.model.state import Serving, State, Version
 from ngg_stream.model.trial import Trial
 from ngg_stream.model.versions import prune
@@ -50,7 +51,7 @@ class Learner:
         """Set while something other than a kept version refers to retired posts."""
         self.scored = self.scored_right = 0
         """New posts that were labelled just before they were learned, and those it had right."""
-        self.expired: list[dict[str, int]] = []
+        self.drifted: list[dict[str, Arrival]] = []
         """For each drift event, each label's onset; for the caller to store and clear."""
         self._watch = Watch()
         state.history.settings = settings
@@ -173,12 +174,12 @@ class Learner:
         return won
 
     def _forget_stale_posts(self, trial: Trial) -> None:
-        """The posts go as the head that fits the rest comes. Kept versions still have them."""
-        memory, stale = self.state.memory, {post.serial for post in trial.retraining.left_out}
-        memory.replace([post for post in memory.posts.values() if post.serial not in stale])
+        """The posts go as the head that fits the rest comes."""
+        memory = self.state.memory
+        retire(memory, trial.retraining.left_out)
         memory.take_difference()  # the candidate's graphs lack them already
         self.state.history.drift_events += 1
-        self.expired = [*self.expired[-9:], dict(trial.onsets)]
+        self.drifted = [*self.drifted[-9:], as_arrivals(memory, trial.onsets)]
         self._adopt(trial.retraining, trial.head)
 
     def _adopt(self, retraining: Retraining, head: Head) -> Version:

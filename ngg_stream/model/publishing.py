@@ -36,7 +36,7 @@ def publish(state: State, new: State) -> None:
 
     history.last_number += 1
     history.changes, history.aliases = new.history.changes, new.history.aliases
-    facts = replace(head.facts, number=history.last_number)
+    facts = replace(head.facts, number=history.last_number, onsets={})
     new.serving.head = Head(facts, head.mixture)
     new.serving.graphs_version = state.serving.graphs_version + 1
     state.serving = new.serving

@@ -12,6 +12,7 @@ from ngg_stream.model.head import Head
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.measures import Marks, chosen
 from ngg_stream.model.memory import Remembered, items_of
+from ngg_stream.model.renewal import with_priors_restored
 from ngg_stream.model.sections import head_bytes
 from ngg_stream.model.state import State, Version, pack_serials
 from ngg_stream.settings.model import Learning
@@ -34,6 +35,7 @@ class Retraining:
         self.items: set[Item] = set(state.memory.items)
         self.left_out: list[Remembered] = []
         """Posts to train without: set it before `run`."""
+        self.onsets = dict(state.serving.head.facts.onsets) if state.serving.head else {}
         self.head: Head | None = None
         self._settings = settings
         self._position, self._aliases = state.history.position, dict(state.history.aliases)
@@ -59,7 +61,8 @@ class Retraining:
         self.graphs.unmerge(items)
         before = self._outcomes(self._rival, contest) if self._rival and contest else None
         rest = [post for post in self.posts if post.text not in texts]
-        self.head = train(self.graphs, rest, self._settings, progress)
+        head = train(self.graphs, rest, self._settings, progress)
+        self.head = with_priors_restored(head, rest, self.onsets)
         if before is not None:
             self._compare(self._outcomes(self.head, contest), before)
         self.graphs.merge(items)

@@ -7,9 +7,12 @@ from ngg_stream.model.head import Head
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.memory import Remembered
 from ngg_stream.model.retraining import Retraining
+from ngg_stream.model.staleness import stale_posts
 from ngg_stream.model.state import State
-from ngg_stream.model.trial import Trial, Verdict, is_right, stale_posts
+from ngg_stream.model.trial import Trial, Verdict, is_right
 from ngg_stream.settings.model import Learning
+
+_MOST_TRIALS = 5  # on one alarm
 
 
 class Watch:
@@ -19,6 +22,7 @@ class Watch:
         self._detector = Detector()
         self._candidate: tuple[Retraining, dict[str, int]] | None = None
         self._trial: Trial | None = None
+        self._retrials = 0
 
     def observe(self, posts: Sequence[Remembered], serving: Labeller) -> tuple[int, Trial | None]:
         """Returns how many `posts` the model has right, and the trial that they won, if any."""
@@ -28,9 +32,13 @@ class Watch:
         trial = self._trial
         if trial is None or (verdict := trial.judge(posts, right)) is Verdict.OPEN:
             return sum(right), None
-        self._detector.clear(list(trial.onsets))
         self._trial = None
-        return sum(right), trial if verdict is Verdict.WON else None
+        won = verdict is Verdict.WON and not any(map(self._detector.seems_intact, trial.onsets))
+        self._retrials += 1
+        if won or verdict is Verdict.LOST or self._retrials == _MOST_TRIALS:
+            self._detector.clear(list(trial.onsets))
+            self._retrials = 0
+        return sum(right), trial if won else None
 
     def candidate(self, state: State, settings: Learning) -> Retraining | None:
         """After an alarm: a retraining without the stale posts, to be run and then `entered`."""
@@ -45,6 +53,7 @@ class Watch:
             return None
         retraining = Retraining(state, settings, "drift", contested=False)
         retraining.left_out = stale
+        retraining.onsets |= onsets
         self._candidate = retraining, onsets
         return retraining
 

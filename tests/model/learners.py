@@ -20,6 +20,11 @@ def verdicts(labeller, pieces=UNSEEN):
     return labeller.label(synthetic.posts(pieces), Labelling())
 
 
+def accuracy(learner, pieces):
+    given = verdicts(learner.labeller, pieces).given()
+    return sum(a == b for a, b in zip(given, synthetic.truth(pieces), strict=True)) / len(pieces)
+
+
 def assert_label_alike(a, b):
     assert a.version == b.version
     assert a.labels == b.labels

@@ -11,14 +11,9 @@ from ngg_stream.model.learner import Learner
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from tests import synthetic
-from tests.model.learners import trained, verdicts
+from tests.model.learners import accuracy, trained, verdicts
 
 TEST = synthetic.noisy_feedback(2000, seed="test")
-
-
-def accuracy(learner, pieces=TEST):
-    given = verdicts(learner.labeller, pieces).given()
-    return np.mean([a == b for a, b in zip(given, synthetic.truth(pieces), strict=True)])
 
 
 def with_fields(pieces, fields):
@@ -37,7 +32,7 @@ def plain(lessons):
 
 def test_input_sorted_by_label_scores_as_shuffled_input_does(lessons, plain):
     by_label = sorted(lessons, key=lambda piece: piece.labels)
-    assert accuracy(trained(by_label)) == pytest.approx(accuracy(plain), abs=0.01)
+    assert accuracy(trained(by_label), TEST) == pytest.approx(accuracy(plain, TEST), abs=0.01)
 
 
 def test_repeats_under_new_ids_change_nothing(lessons, plain):
@@ -48,8 +43,8 @@ def test_repeats_under_new_ids_change_nothing(lessons, plain):
 
 def test_probabilities_are_calibrated(plain):
     best = verdicts(plain.labeller, TEST).probabilities.max(1)
-    assert 0.6 < accuracy(plain) < 0.95
-    assert best.mean() == pytest.approx(accuracy(plain), abs=0.03)
+    assert 0.6 < accuracy(plain, TEST) < 0.95
+    assert best.mean() == pytest.approx(accuracy(plain, TEST), abs=0.03)
 
 
 def test_constant_metadata_does_no_harm(lessons, plain):
@@ -57,7 +52,7 @@ def test_constant_metadata_does_no_harm(lessons, plain):
         return {"user_id": "bot", "media_type": "link", "tags": ("feed",)}
 
     learner = trained(with_fields(lessons, constant))
-    assert accuracy(learner, with_fields(TEST, constant)) > accuracy(plain) - 0.01
+    assert accuracy(learner, with_fields(TEST, constant)) > accuracy(plain, TEST) - 0.01
 
 
 def test_users_help_without_harming_strangers_or_outvoting_clear_text(lessons, plain):
@@ -65,7 +60,7 @@ def test_users_help_without_harming_strangers_or_outvoting_clear_text(lessons, p
         return {"user_id": f"{piece.labels[0]}-{len(piece.id) % 2}"}
 
     learner = trained(with_fields(lessons, habit))
-    assert accuracy(learner, with_fields(TEST, habit)) > accuracy(plain) + 0.05
+    assert accuracy(learner, with_fields(TEST, habit)) > accuracy(plain, TEST) + 0.05
     for stranger in ("", "never seen"):
         others = with_fields(TEST, lambda _, user=stranger: {"user_id": user})
         assert verdicts(learner.labeller, others).given() == verdicts(plain.labeller, TEST).given()

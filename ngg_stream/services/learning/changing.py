@@ -9,8 +9,10 @@ from ngg_stream.model.learner import Learner
 from ngg_stream.model.publishing import publish
 from ngg_stream.model.relabelling import redirect, reinstate
 from ngg_stream.model.sections import Bytes
+from ngg_stream.model.staleness import forget_before
 from ngg_stream.services.learning.messages import (
     Change,
+    Drifted,
     Forget,
     Publish,
     Redirect,
@@ -67,6 +69,10 @@ def apply_change(learner: Learner, change: Change, fetch: FetchStaged) -> str:
             learner.start_afresh(head_misfits=False)
             kept = state.history.last_number
             return f"version {number} is serving; what served before is kept as version {kept}"
+        case Drifted(onsets):
+            forget_before(state, onsets, learner.settings.min_examples)
+            learner.start_afresh(head_misfits=True)
+            return "forgot the posts from before a drift"
         case Retrain():
             version = learner.retrain(cause="asked for", contested=not learner.head_misfits)
             outcome = "is serving" if version.promoted else "was clearly worse, and is not serving"

@@ -3,7 +3,7 @@
 import logging
 
 from ngg_stream.services.learning import messages
-from ngg_stream.services.learning.messages import Applied, Change, Started
+from ngg_stream.services.learning.messages import Applied, Change, Drifted, Started
 from ngg_stream.stream.feedback import FeedbackReader
 
 log = logging.getLogger(__name__)
@@ -16,6 +16,7 @@ class Inbox:
         self.applied: dict[int, Applied] = {}
         """Notes on `changes`: a learner got that far before, and Redis has lost it."""
         self.started: Started | None = None
+        self.caught_up = False
         self._reader, self._next = reader, offset
 
     @property
@@ -33,6 +34,10 @@ class Inbox:
                 log.error("ignoring offset %d of the control topic: not a change", message.offset())
             elif isinstance(found, Started):
                 self.started = found
+            elif isinstance(found, Drifted):
+                if not self.caught_up:  # afterwards, it is this learner's own
+                    self.changes[message.offset()] = found
+                    self.applied[message.offset()] = Applied(message.offset(), True, found.at)
             elif not isinstance(found, Applied):
                 self.changes[message.offset()] = found
             elif found.change in self.changes:

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from ngg_stream.model.memory import Arrival
 from ngg_stream.model.state import Erasure, Position
 
 
@@ -41,7 +42,14 @@ class Retrain(_Message, frozen=True):
     pass
 
 
-Change = Publish | Forget | Redirect | Reinstate | Rollback | Retrain
+class Drifted(_Message, frozen=True):
+    """The learner's note of what it forgot for drift, which a rebuild would otherwise keep."""
+
+    onsets: dict[str, Arrival]
+    at: Position
+
+
+Change = Publish | Forget | Redirect | Reinstate | Rollback | Retrain | Drifted
 
 
 class Applied(_Message, frozen=True):

@@ -13,6 +13,7 @@ from ngg_stream.store.status import KeptVersion, Outcome, Status
 log = logging.getLogger(__name__)
 
 _OUTCOMES_KEPT = 50
+_LABELS_NAMED = 10
 
 
 def summarise(learner: Learner, outcomes: dict[int, Outcome], retraining: bool) -> Status:
@@ -71,3 +72,19 @@ def announce(version: Version) -> None:
             "version %d is not promoted: micro-F1 %.1f%% where the serving head has %.1f%%",
             *(version.number, 100 * scores[0], 100 * scores[1]),
         )
+
+
+def announce_drift(labels: list[str]) -> None:
+    metrics.DRIFT_EVENTS.inc()
+    more = f" and {len(labels) - _LABELS_NAMED} more" if len(labels) > _LABELS_NAMED else ""
+    log.warning(
+        "drift: %s%s changed, and their earlier posts are forgotten; `rollback` undoes this",
+        *(", ".join(labels[:_LABELS_NAMED]), more),
+    )
+
+
+def count_feedback(learner: Learner, messages: int) -> None:
+    metrics.FEEDBACK_READ.inc(messages)
+    metrics.LIVE_OUTCOMES.labels("right").inc(learner.scored_right)
+    metrics.LIVE_OUTCOMES.labels("wrong").inc(learner.scored - learner.scored_right)
+    learner.scored = learner.scored_right = 0

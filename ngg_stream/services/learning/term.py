@@ -7,7 +7,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ngg_stream import metrics
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.logs import Throttle
 from ngg_stream.model import versions
@@ -19,7 +18,7 @@ from ngg_stream.services.learning import messages, reporting
 from ngg_stream.services.learning.changing import apply_change
 from ngg_stream.services.learning.feeding import feed
 from ngg_stream.services.learning.inbox import Inbox
-from ngg_stream.services.learning.messages import Applied, Publish, Rollback, Started
+from ngg_stream.services.learning.messages import Applied, Drifted, Publish, Rollback, Started
 from ngg_stream.services.learning.opening import Order, open_model
 from ngg_stream.services.learning.recovery import Recovery
 from ngg_stream.services.learning.trainer import Trainer
@@ -95,6 +94,7 @@ class Term:
             self._check_in()
             inbox.fetch()
             self._stop.wait(0.005)
+        inbox.caught_up = True
         if self._is_new:
             starts = {p: low for p, (low, _) in self._backlog[0].items() if low}
             here = Position(history.position.topic_id, starts)
@@ -139,6 +139,9 @@ class Term:
         if retraining := trainer.finished():
             learner.conclude(retraining)
         concluded, learner.concluded = learner.concluded, []
+        while learner.drifted:
+            self._note(Drifted(learner.drifted[0], self._history.position))
+            reporting.announce_drift(list(learner.drifted.pop(0)))
         # A first head waits for the backlog: one trained on a part of it would mislabel.
         if learner.state.serving.head or self._reader.has_reached(self._backlog):
             trainer.start_if_due()
@@ -155,7 +158,7 @@ class Term:
         for version in concluded:
             reporting.announce(version)
         if batch:
-            metrics.FEEDBACK_READ.inc(len(batch))
+            reporting.count_feedback(learner, len(batch))
             self._reader.report(self._history.position.feedback)
 
     def _make_changes(self) -> None:
@@ -193,7 +196,7 @@ class Term:
         if history.position.feedback != offsets:
             self._reader.seek(history.position.feedback, self._inbox.offset)
 
-    def _note(self, note: Applied | Started) -> None:
+    def _note(self, note: Applied | Drifted | Started) -> None:
         self._insist(lambda: send_control(self._settings, messages.encode(note)))
 
     def _snapshot(self, *, even_if_full: bool) -> None:
