@@ -73,8 +73,8 @@ def learn(system: System, feedback: list[Feedback], redis) -> tuple[float, list[
 @click.command(help=__doc__)
 @corpus_argument
 @click.option("--budget", default=64, show_default=True, help="In MiB.")
-@click.option("--parts", default=10, show_default=True)
-@click.option("--part-size", default=5000, show_default=True)
+@click.option("--parts", default=12, show_default=True)
+@click.option("--part-size", default=10_000, show_default=True)
 def main(file: Path, budget: int, parts: int, part_size: int) -> None:
     with fresh_system() as system, closing(connect(system.settings)) as redis:
         split, settings = corpus_in(file).train, system.settings

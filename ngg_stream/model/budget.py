@@ -11,11 +11,11 @@ from ngg_stream.records.types import Feedback
 
 # Retraining copies the graphs, growing a table copies it, and Redis holds two snapshots for a
 # moment; so the model itself gets a part of the budget.
-_MODEL_SHARE = 0.3
+_MODEL_SHARE = 0.25
 _VERSIONS_SHARE, _MARKS_SHARE = 0.1, 0.05  # of the model's
 _ROOM_TO_MAKE = 0.02
 _PORTION_SHARE, _BYTES_PER_CHARACTER = 0.1, 60
-_TRAINING_SHARE = 0.5  # of the budget
+_TRAINING_SHARE = 0.25  # of the budget
 _FLOOR_SHARE = 0.25  # of an even split between the labels
 
 

@@ -25,7 +25,7 @@ def plot(scores: Scoreboard, title: str, path: Path) -> None:
     axes.plot(ends, recent, linewidth=1.3, label=f"last {window:,} posts")
     axes.plot(ends, totals[ends] / ends, color="0.45", linewidth=1, label="all so far")
     if scores.drift_events:
-        axes.vlines(scores.drift_events, 0, 1, "tab:red", "dashed", "drift event", linewidth=1)
+        axes.vlines(scores.drift_events, 0, 1, "tab:red", "dashed", label="drift event", lw=1)
     axes.set_title(title, loc="left", parse_math=False)
     axes.set(xlabel="posts", ylabel="accuracy", xlim=(0, posts), ylim=(0, 1.01))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
