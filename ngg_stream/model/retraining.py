@@ -1,6 +1,7 @@
 """One retraining: it works on a copy of the graphs, so that learning can go on beside it."""
 
 import math
+import random
 from collections import Counter
 from collections.abc import Callable
 
@@ -111,7 +112,7 @@ class Retraining:
         fresh = list({post.text: post for post in self.posts if post.text not in seen}.values())
         spare = Counter({label: count // 20 for label, count in self.graphs.examples().items()})
         contest = []
-        for post in fresh[:: max(math.ceil(len(fresh) / _MOST_CONTESTED), 3)]:
+        for post in random.Random(0).sample(fresh, min(len(fresh) // 3, _MOST_CONTESTED)):
             if all(spare[label] > 0 for label in post.classes):
                 spare.subtract(post.classes)
                 contest.append(post)
