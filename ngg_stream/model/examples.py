@@ -11,6 +11,7 @@ from ngg_stream.model.memory import Remembered
 from ngg_stream.settings.model import Mode
 
 BLOCKS = 5
+_STRETCH = 40
 _LEAST_SHARE_IN_A_BLOCK = 0.05
 _SHARE_THAT_MAKES_MULTILABEL = 0.02
 
@@ -49,13 +50,14 @@ def members(groups: Ints) -> list[Ints]:
 
 
 def blocks(examples: Sequence[Remembered], rarest: Ints) -> Ints:
-    """Each example's block, from the oldest to the newest. Identical texts share one.
+    """Each example's block. Identical texts share one.
 
-    Blocks are stretches of time, so that one story is held out under all its labels at once;
-    otherwise its words would seem to speak against the label that is held out. A label that
-    some block would lack, as in a sorted file, is cut into stretches of its own.
+    Short stretches of posts go to the blocks in turn. A held-out post is then as far from the
+    nearest learned ones as a post in the stream is from the latest feedback. A label that some
+    block would lack is cut into stretches of its own.
     """
-    found = np.arange(len(examples)) * BLOCKS // len(examples)
+    stretch = min(_STRETCH, max(len(examples) // BLOCKS**2, 1))
+    found = np.arange(len(examples)) // stretch % BLOCKS
     for number, places in enumerate(members(rarest)):
         fewest = np.bincount(found[places], minlength=BLOCKS).min()
         if len(places) < BLOCKS:

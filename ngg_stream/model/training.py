@@ -102,7 +102,7 @@ def _held_out_rows(
     rarest = sampling.rarest_labels(examples)
     blocks = sampling.blocks(examples, rarest)
     needed = min(max(round(wanted * sampling.BLOCKS / len(examples)), 1), sampling.BLOCKS)
-    chosen = list(range(sampling.BLOCKS))[-needed:]  # the newest are most like what is to come
+    chosen = list(range(sampling.BLOCKS))[-needed:]
     picked = _pick(np.flatnonzero(blocks >= chosen[0]), rarest, wanted, len(classes))
 
     reading = Reading(np.array([graphs.index[k] for k in classes]), not columns.multilabel)
