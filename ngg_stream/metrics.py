@@ -4,8 +4,9 @@ Services update them once a batch, never once a post.
 """
 
 import errno
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import (
     CollectorRegistry,
@@ -13,6 +14,7 @@ from prometheus_client import (
     Gauge,
     Histogram,
     ProcessCollector,
+    make_wsgi_app,
     start_http_server,
 )
 
@@ -42,10 +44,13 @@ def _seconds(name: str, meaning: str, *labels: str) -> Histogram:
 # Every service
 LAST_PROGRESS = _gauge(
     "ngg_last_progress_timestamp_seconds",
-    "When the service last finished a batch, or found nothing to do.",
+    "When the service last finished a batch, or found nothing to do while Kafka answered.",
     "service",
 )
 DEAD_LETTERS = _counter("ngg_dead_letters_total", "Messages set aside.", "service", "reason")
+REJECTED_SHARE = _gauge(
+    "ngg_rejected_share", "The share of the latest 200 messages that was set aside.", "service"
+)
 KAFKA_ERRORS = _counter("ngg_kafka_errors_total", "Errors that the Kafka client reported.", "code")
 OFFSETS_LOST = _counter("ngg_offsets_lost_total", "Offsets that retention deleted unread.", "topic")
 
@@ -92,9 +97,32 @@ def count_labels(given: Mapping[str, int]) -> None:
         LABELS_GIVEN.labels(label if label in _labels_with_series else OTHER_LABELS).inc(count)
 
 
+Checks = Mapping[str, Callable[[], list[str]]]
+"""For each path, a function that lists what is wrong."""
+
+
+def _application(checks: Checks) -> WSGIApplication:
+    catalogue: WSGIApplication = make_wsgi_app(REGISTRY)
+
+    def answer(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        path = request["PATH_INFO"]
+        if path in ("/", "/metrics"):
+            return catalogue(request, start)
+        if path not in checks:  # a probe with a mistyped path must not pass
+            status, lines = "404 Not Found", ["not found"]
+        elif lines := checks[path]():
+            status = "503 Service Unavailable"
+        else:
+            status, lines = "200 OK", ["ok"]
+        start(status, [("Content-Type", "text/plain; charset=utf-8")])
+        return [f"{line}\n".encode() for line in lines]
+
+    return answer
+
+
 @contextmanager
-def serving(host: str, port: int | None) -> Iterator[int]:
-    """Serve the catalogue over HTTP, and yield the port.
+def serving(host: str, port: int | None, checks: Checks | None = None) -> Iterator[int]:
+    """Serve the catalogue and `checks` over HTTP, and yield the port.
 
     With no port given, the usual one is tried first, and then a free one, so that several
     services start on one machine with no settings.
@@ -109,6 +137,7 @@ def serving(host: str, port: int | None) -> Iterator[int]:
                     f"cannot serve metrics on {host}:{candidate}: {error.strerror}; "
                     "see --metrics-host and --metrics-port"
                 ) from None
+    server.set_app(_application(checks or {}))
     try:
         yield server.server_port
     finally:

@@ -5,6 +5,7 @@ import random
 import threading
 
 from ngg_stream.errors import UnavailableError
+from ngg_stream.services import health
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ class Backoff:
 
     def wait(self, error: UnavailableError) -> None:
         log.warning("%s; trying again", error)
+        health.hindered(str(error), retrying=True)
         self._stop.wait(self._seconds * random.uniform(0.5, 1))  # workers should not retry in step
         self._seconds = min(2 * self._seconds, _LONGEST_SECONDS)
 

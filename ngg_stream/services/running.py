@@ -1,4 +1,4 @@
-"""A process that runs services: its logs, its metrics and its signals."""
+"""A process that runs services: its logs, its metrics, its health and its signals."""
 
 import gc
 import logging
@@ -8,33 +8,42 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from types import FrameType
+from typing import NamedTuple
 
 from ngg_stream import metrics
 from ngg_stream.logs import configure_logging
 from ngg_stream.services.allocator import map_large_arrays
+from ngg_stream.services.health import Health
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.connection import connect
+from ngg_stream.stream.clients import check_options
+from ngg_stream.stream.formats import check_formats
+from ngg_stream.stream.probe import Probe
 from ngg_stream.stream.topics import ensure_topics
+from ngg_stream.stream.writer import TRANSACTION_SECONDS
 
 log = logging.getLogger(__name__)
 
-Service = Callable[[threading.Event], None]
-"""Runs until the event is set."""
-
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+class Service(NamedTuple):
+    name: str
+    run: Callable[[threading.Event], None]
+    """Runs until the event is set."""
 
 
 def classifier(settings: ServiceSettings, labelling: Labelling) -> Service:
     from ngg_stream.services.classifier import run_classifier
 
-    return lambda stop: run_classifier(settings, labelling, stop)
+    return Service("classifier", lambda stop: run_classifier(settings, labelling, stop))
 
 
 def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> Service:
     from ngg_stream.services.learner import run_learner  # a classifier does without its imports
 
-    return lambda stop: run_learner(settings, recipe, learning, stop)
+    return Service("learner", lambda stop: run_learner(settings, recipe, learning, stop))
 
 
 def serve(settings: ServiceSettings, *services: Service) -> None:
@@ -45,21 +54,30 @@ def serve(settings: ServiceSettings, *services: Service) -> None:
     """
     configure_logging(settings.log_level)
     map_large_arrays()
-    stop = threading.Event()
+    check_options(settings, TRANSACTION_SECONDS)
+    stop, probe = threading.Event(), Probe(settings)
+    health = Health(settings.stall_timeout, probe.trouble)
+    checks = {"/healthz": health.stalls, "/readyz": health.obstacles}
+
+    def run(service: Service) -> None:
+        with health.watching(service.name):
+            service.run(stop)
+
     with (
         _stopping_on_signals(stop),
-        metrics.serving(settings.metrics_host, settings.metrics_port) as port,
+        metrics.serving(settings.metrics_host, settings.metrics_port, checks) as port,
     ):
         # Both servers are tried before the first log line, so that a failure stands alone.
         connect(settings).close()
         ensure_topics(settings, needed=())
+        check_formats(settings)
         log.info("metrics are at http://%s:%d/metrics", settings.metrics_host, port)
         gc.freeze()  # or each full collection would pause a batch to walk the imported modules
-        with ThreadPoolExecutor(len(services), thread_name_prefix="service") as pool:
-            running = [pool.submit(service, stop) for service in services]
+        with probe.running(), ThreadPoolExecutor(len(services), "service") as pool:
+            running = [pool.submit(run, service) for service in services]
             # Python runs signal handlers only here, and a signal may land on another thread.
             while not wait(running, 0.1, FIRST_COMPLETED).done:
-                pass
+                health.sample()
             stop.set()
         for outcome in running:
             outcome.result()

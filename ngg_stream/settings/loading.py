@@ -22,7 +22,7 @@ GROUPS: tuple[type[Struct], ...] = (ServiceSettings, Recipe, Learning, Labelling
 """One flat file serves every command, so a key is known if any of these has it."""
 
 # A comma ends a pair only where another KEY= follows: librdkafka's values hold commas.
-_BETWEEN_PAIRS = re.compile(r"\n|,(?=[^,=]+=)")
+_BETWEEN_PAIRS = re.compile(r",(?=[^,=]+=)")
 
 
 def load(group: type[T], flags: Mapping[str, object], config: Path | None) -> T:
@@ -95,6 +95,11 @@ def _convert(given: object, field: FieldInfo, origin: str) -> object:
         raise UsageError(f"bad value for {origin}: {cause}") from None
 
 
+def _split_pairs(text: str) -> list[str]:
+    """With a pair on each line, a password may hold any commas."""
+    return text.split("\n") if "\n" in text else _BETWEEN_PAIRS.split(text)
+
+
 def _pairs(given: object, origin: str) -> Iterator[tuple[str, object]]:
     if isinstance(given, Mapping):
         for key, value in given.items():
@@ -103,7 +108,7 @@ def _pairs(given: object, origin: str) -> Iterator[tuple[str, object]]:
             else:
                 yield key, value
         return
-    for pair in given if isinstance(given, list | tuple) else _BETWEEN_PAIRS.split(str(given)):
+    for pair in given if isinstance(given, list | tuple) else _split_pairs(str(given)):
         key, equals, value = str(pair).partition("=")
         if equals:
             yield key.strip(), value.strip()

@@ -8,10 +8,23 @@ from msgspec.structs import asdict
 
 from ngg_stream.errors import UsageError
 from ngg_stream.records.hashtags import Hashtags
+from ngg_stream.records.mapping import FieldMapping
+from ngg_stream.records.wire import WireFeedback, WirePost
 
-SECRETS = frozenset({"redis_url", "kafka_options"})
+SECRETS = frozenset(
+    {
+        "redis_password",
+        "sentinel_password",
+        "kafka_password",
+        "redis_url",
+        "kafka_options",
+        "schema_registry_url",
+        "schema_registry_options",
+    }
+)
 """Fields that may hold a password, and so are never shown."""
 
+_SECRET_OPTION = re.compile(r"password|secret|passphrase|key\.pem|(jaas|oauthbearer)\.config")
 _KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
@@ -29,6 +42,15 @@ class RedisSettings(Struct, frozen=True, kw_only=True):
     redis_url: Annotated[str, Meta(description="Redis, as a redis:// or rediss:// URL.")] = (
         "redis://localhost:6379"
     )
+    redis_password: Annotated[str, Meta(description="In place of a password in the URL.")] = ""
+    sentinels: Annotated[
+        str, Meta(description="Ask these Sentinels for Redis: HOST:PORT, separated by commas.")
+    ] = ""
+    sentinel_master: Annotated[
+        str, Meta(description="The name under which the Sentinels know Redis.")
+    ] = "mymaster"
+    sentinel_username: Annotated[str, Meta(description="The Sentinels' own ACL user.")] = ""
+    sentinel_password: Annotated[str, Meta(description="The Sentinels' own password.")] = ""
 
     def __repr__(self) -> str:
         shown = (f"{k}={'***' if k in SECRETS else repr(v)}" for k, v in asdict(self).items())
@@ -48,6 +70,7 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         dict[str, str | int | float | bool],
         Meta(description="A librdkafka setting, as KEY=VALUE: TLS and SASL, for example."),
     ] = {}
+    kafka_password: Annotated[str, Meta(description="In place of the option sasl.password.")] = ""
     builtin_broker: Annotated[
         bool, Meta(description="The broker is the demo's: use no transactions, promise nothing.")
     ] = False
@@ -63,6 +86,24 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
     partitions: Annotated[
         int, Meta(ge=1, le=10_000, description="Partitions of a new posts or labels topic.")
     ] = 6
+
+    posts_format: Annotated[
+        Literal["json", "text", "avro"], Meta(description="The form of the posts topic's values.")
+    ] = "json"
+    posts_fields: Annotated[
+        dict[str, str], Meta(description="Where a post has a field, as FIELD=PATH: text=body.en.")
+    ] = {}
+    feedback_format: Annotated[
+        Literal["json", "avro"], Meta(description="The form of the feedback topic's values.")
+    ] = "json"
+    feedback_fields: Annotated[
+        dict[str, str], Meta(description="Where feedback has a field, as FIELD=PATH.")
+    ] = {}
+    schema_registry_url: Annotated[str, Meta(description="The Schema Registry, for Avro.")] = ""
+    schema_registry_options: Annotated[
+        dict[str, str | int | float | bool],
+        Meta(description="A setting of the Schema Registry's client, as KEY=VALUE."),
+    ] = {}
 
     batch_size: Annotated[
         int, Meta(ge=1, le=50_000, description="The most posts in one transaction.")
@@ -86,6 +127,9 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=0, le=65535)] | None,
         Meta(description="The port of /metrics; 0 takes a free one. Unset: 9464 if it is free."),
     ] = None
+    stall_timeout: Annotated[
+        float, Meta(ge=1, description="Seconds that a service may hang before /healthz fails.")
+    ] = 120.0
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")
     ] = "info"
@@ -97,10 +141,34 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
                     f"{name!r} cannot name a model or a topic: "
                     "use at most 249 letters, digits, '.', '_' and '-'"
                 )
+        if "@" in self.kafka_brokers:  # errors quote the address
+            raise UsageError("kafka_brokers takes no user or password: see --kafka-options")
         Hashtags(self.hashtags)  # refuses a bad one
+        self._check_formats()
         # A service that read its own output would never stop, or would learn from itself.
         if len(set(self.topics)) < len(self.topics):
             raise UsageError(f"the five topics must differ, and are {', '.join(self.topics)}")
+
+    def _check_formats(self) -> None:
+        FieldMapping(self.posts_fields, WirePost)
+        FieldMapping(self.feedback_fields, WireFeedback)
+        if self.posts_format == "text" and self.posts_fields:
+            raise UsageError("plain text has no fields: drop --posts-fields or --posts-format")
+        if "avro" in (self.posts_format, self.feedback_format):
+            urls = self.schema_registry_url.split(",")
+            if not all(url.startswith(("http://", "https://")) for url in urls):
+                raise UsageError("Avro needs --schema-registry-url, as an http:// or https:// URL")
+
+    @property
+    def resent_topic(self) -> str:
+        """Receipts for the dead letters that have been sent again."""
+        return f"{self.topics.dead_letters}.resent"
+
+    @property
+    def kafka_secrets(self) -> list[str]:
+        """What must be masked in anything that the Kafka client says."""
+        options = (str(v) for k, v in self.kafka_options.items() if _SECRET_OPTION.search(k))
+        return [secret for secret in (self.kafka_password, *options) if secret]
 
     @property
     def topics(self) -> Topics:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from ngg_stream import metrics
 from ngg_stream.errors import NggError, UnavailableError, UsageError
-from ngg_stream.logs import Throttle
+from ngg_stream.logs import Throttle, masked
 from ngg_stream.settings.service import ServiceSettings
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,8 @@ REQUEST_SECONDS = 5.0
 RESERVED_OPTIONS = frozenset(
     {
         "acks",
+        "allow.auto.create.topics",
+        "auto.commit.enable",
         "auto.offset.reset",
         "bootstrap.servers",
         "delivery.report.only.error",
@@ -28,12 +30,14 @@ RESERVED_OPTIONS = frozenset(
         "enable.idempotence",
         "enable.partition.eof",
         "group.id",
+        "group.instance.id",
         "group.protocol",
         "isolation.level",
         "message.max.bytes",
         "metadata.broker.list",
         "partition.assignment.strategy",
         "request.required.acks",
+        "test.mock.num.brokers",
         "transactional.id",
     }
 )
@@ -92,23 +96,47 @@ def new_client(
     kind: Callable[[dict[str, Any]], Client], settings: ServiceSettings, own: Mapping[str, Any]
 ) -> Client:
     """Make a client. The user's options override `own`, except those that are reserved."""
-    for option in settings.kafka_options:
-        if option.removeprefix("topic.") in RESERVED_OPTIONS:
-            raise UsageError(f"the Kafka option {option} cannot be set: delivery depends on it")
     config = {
         **_EVERY_CLIENT,
         "bootstrap.servers": settings.kafka_brokers,
         "error_cb": report,
-        "logger": _AtDebugLevel(log),
+        "logger": _AtDebugLevel(log, settings.kafka_secrets),
         **own,
-        **settings.kafka_options,
+        **_users_options(settings),
     }
     try:
         return kind(config)
     except KafkaException as error:
-        raise UsageError(f"bad Kafka option: {error.args[0].str()}") from None
+        cause = error.args[0].str()
     except (TypeError, ValueError) as error:
-        raise UsageError(f"bad Kafka option: {error}") from None
+        cause = str(error)
+    raise UsageError(f"bad Kafka option: {masked(cause, settings.kafka_secrets)}")
+
+
+def _users_options(settings: ServiceSettings) -> dict[str, Any]:
+    options = dict(settings.kafka_options)
+    for option in options:
+        if option.removeprefix("topic.") in RESERVED_OPTIONS:
+            raise UsageError(f"the Kafka option {option} cannot be set: delivery depends on it")
+    if settings.kafka_password:
+        options["sasl.password"] = settings.kafka_password
+    # librdkafka would ignore the password, and connect as nobody.
+    if "sasl.password" in options and "sasl" not in str(options.get("security.protocol")).lower():
+        raise UsageError(
+            "a Kafka password needs the option security.protocol=sasl_ssl or sasl_plaintext"
+        )
+    return options
+
+
+def check_options(settings: ServiceSettings, transaction_seconds: int) -> None:
+    """Raise now the UsageError that a service's first producer or consumer would raise later."""
+    nowhere = {"bootstrap.servers": ""}
+    transactional = {
+        "transactional.id": settings.name,
+        "transaction.timeout.ms": transaction_seconds * 1000,
+    }
+    new_client(Producer, settings, nowhere | transactional)
+    new_consumer(settings, settings.classifier_group, nowhere).close()
 
 
 def new_consumer(
@@ -142,5 +170,9 @@ def attempting(doing: str) -> Iterator[None]:
 class _AtDebugLevel(logging.LoggerAdapter[logging.Logger]):
     """librdkafka's own log repeats, at length, what `report` says once."""
 
+    def __init__(self, logger: logging.Logger, secrets: list[str]) -> None:
+        super().__init__(logger)
+        self._secrets = secrets
+
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
-        self.logger.debug(msg, *args)
+        self.logger.debug("%s", masked(str(msg) % args, self._secrets))

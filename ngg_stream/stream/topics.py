@@ -9,6 +9,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from ngg_stream.errors import UsageError
+from ngg_stream.logs import masked
 from ngg_stream.records.limits import MAX_POST_BYTES
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.clients import REQUEST_SECONDS, attempting, new_client
@@ -31,7 +32,8 @@ def ensure_topics(settings: ServiceSettings, needed: Collection[str] | None = No
     own = {"error_cb": complaints.append, "allow.auto.create.topics": settings.builtin_broker}
     admin = new_client(AdminClient, settings, own)
     existing = _existing_topics(admin, settings, complaints)
-    missing = [topic for topic in settings.topics if topic not in existing]
+    wanted = dict.fromkeys([*settings.topics, *(needed or ())])
+    missing = [topic for topic in wanted if topic not in existing]
     if missing and not settings.builtin_broker:
         missing = _create(admin, settings, missing, settings.topics if needed is None else needed)
     for topic in missing:
@@ -63,6 +65,7 @@ def _existing_topics(
         patience = deadline - time.monotonic()
         if patience <= 0 or cause.code() == KafkaError._AUTHENTICATION:
             why = cause.str() if causes else "no answer; check the port and security.protocol"
+            why = masked(why, settings.kafka_secrets)
             raise UsageError(f"cannot reach Kafka at {settings.kafka_brokers}: {why}")
 
 
@@ -91,8 +94,8 @@ def _create(
 def _new_topic(settings: ServiceSettings, topic: str) -> NewTopic:
     topics = settings.topics
     config = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
-    if topic in (topics.feedback, topics.control):
-        # These two are the model's history: kept for ever, and dated by arrival.
+    if topic in (topics.feedback, topics.control, settings.resent_topic):
+        # These are history: kept for ever, and dated by arrival.
         config |= {
             "cleanup.policy": "delete",
             "retention.ms": "-1",

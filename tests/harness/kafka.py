@@ -4,8 +4,10 @@ import base64
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import uuid
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -125,6 +127,15 @@ class KafkaServer:
 
     def kill(self):
         self._child.kill()
+
+    @contextmanager
+    def frozen(self):
+        """Inside the block, the broker keeps its connections open and answers nothing."""
+        os.kill(self._child.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self._child.pid, signal.SIGCONT)
 
     def __enter__(self):
         self.start()
