@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ngg_stream.cli import changes, explain, files, replay, services, stored, topics
+from ngg_stream.cli import changes, dead_letters, explain, files, replay, services, stored, topics
 from ngg_stream.cli.terminal import say
 from ngg_stream.errors import NggError, UsageError
 
@@ -39,6 +39,7 @@ class _Root(click.Group):
     commands=[
         *services.COMMANDS,
         *topics.COMMANDS,
+        dead_letters.dead_letters,
         *files.COMMANDS,
         replay.replay,
         explain.explain,

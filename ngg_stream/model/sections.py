@@ -4,6 +4,7 @@ A model is a *serving* section, then, if it can go on learning, a *learning* sec
 header (magic, format version, length, CRC-32) and a MessagePack body. Arrays are little-endian.
 """
 
+import math
 import struct
 import zlib
 from collections.abc import Iterator
@@ -15,20 +16,23 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from ngg_stream.errors import UsageError
+from ngg_stream.errors import CorruptError, UsageError
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS
 from ngg_stream.graphs.features import FEATURES, Mixture, views
 from ngg_stream.graphs.rows import Rows
+from ngg_stream.graphs.table import MAX_CLASSES
 from ngg_stream.model.head import NO_LABEL, Head, HeadFacts
 from ngg_stream.model.memory import Arrival, Memory, Remembered
-from ngg_stream.model.state import History, Serving, State, shape_of
+from ngg_stream.model.state import History, Serving, State, Version, shape_of
 from ngg_stream.settings.model import Recipe
 
 FORMAT_VERSION = 1
 
 _MAGIC = b"\x89NGG\r\n\x1a\n"
 HEADER = struct.Struct("<8sIQI")
+_MAX_COUNT = 2**53  # far from where arithmetic on a serial or a version overflows
+_MAX_POSTS = 50_000_000  # of one version: a small file must not inflate without bound
 
 Body = TypeVar("Body")
 Bytes = bytes | bytearray | memoryview
@@ -37,7 +41,7 @@ Bytes = bytes | bytearray | memoryview
 class _ServingBody(Struct):
     recipe: Recipe
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)]
-    graphs_version: int
+    graphs_version: Annotated[int, Meta(ge=0, le=_MAX_COUNT)]
     notes: dict[str, str]
     labels: list[str]
     documents: memoryview
@@ -52,7 +56,7 @@ class _ServingBody(Struct):
 
 class _LearningBody(Struct):
     history: History
-    next_serial: int
+    next_serial: Annotated[int, Meta(ge=0, le=_MAX_COUNT)]
     posts: list[Remembered]
     retired: list[Remembered]
     marks: dict[str, Arrival]
@@ -106,6 +110,9 @@ def decode_serving(section: Bytes, name: str) -> Serving:
 def decode_state(serving: Serving, section: Bytes, name: str) -> State:
     with _refusing(name):
         body = _unseal(section, _LearningBody, name)
+        _check_numbers(body)
+        for version in body.history.versions:
+            _check_version(version, body.next_serial)
         memory = Memory()
         memory.replace(body.posts)
         memory.keep_retired(body.retired)
@@ -120,7 +127,7 @@ def decode_state(serving: Serving, section: Bytes, name: str) -> State:
 def section_length(header: Bytes, name: str) -> int:
     """Of the whole section that starts with `header`."""
     if bytes(header[: len(_MAGIC)]) != _MAGIC:
-        raise UsageError(f"{name} is not an ngg-stream model")
+        raise CorruptError(f"{name} is not an ngg-stream model")
     with _refusing(name):
         _, version, length, _ = HEADER.unpack_from(header)
     if version != FORMAT_VERSION:
@@ -132,9 +139,9 @@ def section_length(header: Bytes, name: str) -> int:
 
 def check(section: Bytes, name: str) -> None:
     if section_length(section, name) != len(section):
-        raise UsageError(f"{name} is corrupt: it is cut short, or has grown")
+        raise CorruptError(f"{name} is corrupt: it is cut short, or has grown")
     if zlib.crc32(memoryview(section)[HEADER.size :]) != HEADER.unpack_from(section)[3]:
-        raise UsageError(f"{name} is corrupt: its checksum does not match")
+        raise CorruptError(f"{name} is corrupt: its checksum does not match")
 
 
 def head_bytes(head: Head) -> tuple[bytes, bytes]:
@@ -144,6 +151,9 @@ def head_bytes(head: Head) -> tuple[bytes, bytes]:
 def head_from(facts: HeadFacts, weights: bytes, biases: bytes) -> Head:
     """Kernels check no bounds, so every size is checked here."""
     classes = len(facts.classes)
+    numbers = (facts.trained_at, facts.threshold, facts.min_familiarity, facts.doubt)
+    if classes > MAX_CLASSES or not all(map(math.isfinite, (*numbers, *facts.recalls))):
+        raise ValueError("the head's facts are out of range")
     shape = (2, classes, -1, views(not facts.multilabel), len(FEATURES))
     most = 4 * 2 * classes * ALL_CHANNELS * shape[3] * len(FEATURES)
     mixture = Mixture(
@@ -158,6 +168,24 @@ def head_from(facts: HeadFacts, weights: bytes, biases: bytes) -> Head:
     ):
         raise ValueError("the head's parts do not fit together")
     return Head(facts, mixture)
+
+
+def _check_numbers(body: _LearningBody) -> None:
+    history, posts, next_serial = body.history, body.posts + body.retired, body.next_serial
+    if max(history.last_number, history.changes, history.drift_events) > _MAX_COUNT:
+        raise ValueError("a count is out of range")
+    if not all(0 <= post.serial < next_serial and 0 <= post.moment <= _MAX_COUNT for post in posts):
+        raise ValueError("a remembered post's number is out of range")
+
+
+def _check_version(version: Version, next_serial: int) -> None:
+    """Now, since a rollback that met the fault would be left half done."""
+    head_from(version.facts, version.weights, version.biases)
+    for packed in (version.serials, version.held_out):
+        inflater = zlib.decompressobj()
+        serials = inflater.decompress(packed, 8 * min(next_serial, _MAX_POSTS) + 1)
+        if not inflater.eof or len(serials) % 8:
+            raise ValueError("a kept version's list of posts is unsound")
 
 
 def _seal(body: Struct) -> bytearray:
@@ -184,4 +212,4 @@ def _refusing(name: str) -> Iterator[None]:
     except UsageError:
         raise
     except (ValueError, RecursionError, struct.error, zlib.error, msgspec.MsgspecError) as error:
-        raise UsageError(f"{name} is corrupt: {error}") from None
+        raise CorruptError(f"{name} is corrupt: {error}") from None

@@ -20,6 +20,10 @@ Name = str | int | float
 Names = Name | list[Name | None]
 
 
+class Rewritten(bytes):
+    """JSON made from a value that was within the limit. Escapes may have taken it past."""
+
+
 class WireSource(Struct, gc=False):
     topic: str
     partition: Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -48,12 +52,25 @@ class WireFeedback(WirePost, gc=False):
     """With `model`, the mark of a label record."""
 
 
-def parse(decoder: Decoder[T], value: bytes) -> T:
-    """Decode JSON, or raise a RecordError that quotes none of it."""
+def check_size(value: bytes) -> None:
     if len(value) > MAX_POST_BYTES:
         raise RecordError(
             "too_large", f"the record has {len(value):,} bytes; the limit is {MAX_POST_BYTES:,}"
         )
+
+
+def parse_text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError as error:
+        detail = f"the record is not valid UTF-8 (byte {error.start})"
+        raise RecordError("invalid_text", detail) from None
+
+
+def parse(decoder: Decoder[T], value: bytes) -> T:
+    """Decode JSON, or raise a RecordError that quotes none of it."""
+    if len(value) > MAX_POST_BYTES and not isinstance(value, Rewritten):
+        check_size(value)
     try:
         return decoder.decode(value)
     except msgspec.ValidationError as error:
@@ -84,9 +101,9 @@ def as_json(row: Mapping[str, object], shape: type[Struct]) -> bytes:
 def _text_fault(value: bytes) -> RecordError | None:
     """Name the faults that the parser reports as something else, such as truncated input."""
     try:
-        value.decode()
-    except UnicodeDecodeError as error:
-        return RecordError("invalid_text", f"the record is not valid UTF-8 (byte {error.start})")
+        parse_text(value)
+    except RecordError as error:
+        return error
     if any(_ESCAPES.findall(value)):
         return RecordError("invalid_text", "the record has a lone surrogate")
     return None

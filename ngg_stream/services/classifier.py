@@ -13,14 +13,17 @@ from ngg_stream.model.warmup import compile_kernels
 from ngg_stream.records.decode import content_id, decode_post, fallback_id
 from ngg_stream.records.encode import encode_feedback, encode_label_record
 from ngg_stream.records.hashtags import Hashtags
-from ngg_stream.records.limits import MAX_KEY_BYTES
+from ngg_stream.records.limits import MAX_KEY_BYTES, MAX_POST_BYTES
 from ngg_stream.records.types import Feedback, Post, Source
+from ngg_stream.services import health
 from ngg_stream.services.backoff import Backoff
 from ngg_stream.settings.model import Labelling
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.replica import Replica
 from ngg_stream.stream.dead_letters import Rejection
+from ngg_stream.stream.formats import OWN_FORMAT, AsJson, posts_as_json
 from ngg_stream.stream.messages import Message
+from ngg_stream.stream.rejection_watch import RejectionWatch
 from ngg_stream.stream.relay import Relay
 from ngg_stream.stream.topics import ensure_topics
 from ngg_stream.stream.writer import Outgoing
@@ -42,13 +45,17 @@ def run_classifier(settings: ServiceSettings, labelling: Labelling, stop: thread
     ensure_topics(settings, [*needed, topics.feedback] if hashtags else needed)
     with Replica(settings, settings.name) as replica, closing(Relay(settings)) as relay:
         compile_kernels()
-        classifier = _Classifier(replica, relay, labelling, topics.posts, hashtags)
+        classifier = _Classifier(replica, relay, labelling, settings, hashtags)
         backoff = Backoff(stop)
         while not stop.is_set():
             try:
                 if classifier.step():
                     backoff.reset()
-                elif not classifier.has_model:
+                    health.progressed()
+                elif classifier.has_model:
+                    health.idled()
+                else:
+                    health.hindered("waiting for a model")
                     stop.wait(_MODEL_POLL_SECONDS)
             except UnavailableError as error:
                 backoff.wait(error)
@@ -60,14 +67,16 @@ class _Classifier:
         replica: Replica,
         relay: Relay,
         labelling: Labelling,
-        topic: str,
+        settings: ServiceSettings,
         hashtags: Hashtags | None,
     ) -> None:
         self.has_model = False
         self._replica = replica
         self._relay = relay
         self._labelling = labelling
-        self._topic = topic
+        self._topic = settings.topics.posts
+        self._as_json = posts_as_json(settings)
+        self._rejections = RejectionWatch("classifier", "posts")
         self._hashtags = hashtags
         self._waiting_notice = Throttle(60)
         self._gauges = Throttle(1)
@@ -93,7 +102,8 @@ class _Classifier:
     def _label(self, batch: list[Message], labeller: Labeller) -> None:
         # The work is done before the transaction opens, so that it cannot outlast it.
         started = time.perf_counter()
-        accepted, posts, sources, rejections = _decode(batch, self._topic)
+        accepted, posts, sources, rejections = _decode(batch, self._topic, self._as_json)
+        self._rejections.note(len(batch), rejections)
         if not posts:
             self._relay.commit(batch, [], [], rejections)
             return
@@ -116,7 +126,6 @@ class _Classifier:
             metrics.ABSTENTIONS.labels(reason).inc(count)
 
     def _update_gauges(self, labeller: Labeller | None) -> None:
-        metrics.LAST_PROGRESS.labels("classifier").set_to_current_time()
         metrics.MODEL_READY.set(labeller is not None)
         metrics.REPLICA_STALENESS.set(self._replica.staleness)
         metrics.POSTS_LAG.set(self._relay.lag())
@@ -134,18 +143,19 @@ def _take_hashtags(posts: list[Post], hashtags: Hashtags) -> tuple[list[Post], l
         if label:
             post_id = post.id or content_id(post)  # never the key, which is often a user
             value = encode_feedback(Feedback(post_id, (label,), bare))
-            feedback.append((post_id.encode(), value, None))
+            if len(value) <= MAX_POST_BYTES:  # or it could be too large for its topic
+                feedback.append((post_id.encode(), value, OWN_FORMAT))
     return bare_posts, feedback
 
 
 def _decode(
-    batch: list[Message], topic: str
+    batch: list[Message], topic: str, as_json: AsJson
 ) -> tuple[list[Message], list[Post], list[Source], list[Rejection]]:
     """The valid messages with their posts and sources, and the others with their errors."""
     accepted, posts, sources, rejections = [], [], [], []
     for message in batch:
         try:
-            post = decode_post(message.value())
+            post = decode_post(as_json(message))
             key = message.key()
             if key and len(key) > MAX_KEY_BYTES:
                 raise RecordError(

@@ -8,13 +8,17 @@ from ngg_stream import metrics
 from ngg_stream.errors import RecordError
 from ngg_stream.logs import Throttle
 from ngg_stream.records.limits import MAX_KEY_BYTES
-from ngg_stream.stream.messages import Headers, Message, trace_headers
+from ngg_stream.stream.formats import OWN_FORMAT
+from ngg_stream.stream.messages import Headers, Message, headers_of, trace_headers
 from ngg_stream.stream.writer import Outgoing
 
 log = logging.getLogger(__name__)
 
 Rejection = tuple[Message, RecordError]
 
+RESENT_HEADER = "ngg-resent"
+
+_MARKS: Headers = [*OWN_FORMAT, (RESENT_HEADER, b"true")]
 _MAX_DETAIL_CHARACTERS = 300
 _FRAMING_BYTES = 512
 _throttle = Throttle()
@@ -29,7 +33,7 @@ def dead_letter(message: Message, error: RecordError, room: int) -> Outgoing:
         ("origin.topic", message.topic()),
         ("origin.partition", str(message.partition())),
         ("origin.offset", str(message.offset())),
-        *(trace_headers(message) or ()),
+        *carried_headers(message),
     ]
     room -= _FRAMING_BYTES + sum(len(name) + len(text or "") for name, text in headers)
     key_bytes, value_bytes = len(key or b""), len(value or b"")
@@ -38,6 +42,12 @@ def dead_letter(message: Message, error: RecordError, room: int) -> Outgoing:
         key = key and key[:MAX_KEY_BYTES]
         value = value and value[: room - len(key or b"")]
     return key, value, headers
+
+
+def carried_headers(message: Message) -> Headers:
+    """Those that go from a message to its dead letter, and back when that is sent again."""
+    headers = headers_of(message)
+    return [*(trace_headers(message) or ()), *(mark for mark in _MARKS if mark in headers)]
 
 
 def account_for(rejections: Sequence[Rejection], service: str) -> None:

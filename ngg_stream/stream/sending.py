@@ -11,6 +11,7 @@ from ngg_stream.records.encode import encode_feedback, encode_post
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.clients import REQUEST_SECONDS, attempting, new_consumer
+from ngg_stream.stream.formats import OWN_FORMAT, own_post_headers
 from ngg_stream.stream.topic_reader import bounds_of
 from ngg_stream.stream.topics import ensure_topics
 from ngg_stream.stream.writer import Outgoing, Writer
@@ -23,13 +24,14 @@ _READER_PATIENCE_SECONDS = 300
 
 def send_posts(settings: ServiceSettings, posts: Iterable[Post]) -> int:
     """Send posts under their ids, and return how many, once Kafka has them all."""
-    messages = ((post.id.encode() or None, encode_post(post), None) for post in posts)
+    headers = own_post_headers(settings)
+    messages = ((post.id.encode() or None, encode_post(post), headers) for post in posts)
     return _send(settings, settings.topics.posts, settings.classifier_group, messages)
 
 
 def send_feedback(settings: ServiceSettings, feedback: Iterable[Feedback]) -> int:
     """Send feedback under its ids, and return how much, once Kafka has it all."""
-    messages = ((each.id.encode(), encode_feedback(each), None) for each in feedback)
+    messages = ((each.id.encode(), encode_feedback(each), OWN_FORMAT) for each in feedback)
     return _send(settings, settings.topics.feedback, settings.learner_group, messages)
 
 

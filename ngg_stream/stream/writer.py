@@ -96,7 +96,8 @@ class Writer:
         """Commit the writes together with the input's offsets. On an error, either may be so."""
         producer = self.open()
         with self._attempting("commit a transaction"):
-            _repeating(partial(producer.send_offsets_to_transaction, offsets, group_metadata))
+            if offsets:
+                _repeating(partial(producer.send_offsets_to_transaction, offsets, group_metadata))
             _repeating(producer.commit_transaction)
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from ngg_stream.records.types import Feedback, Source
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.dead_letters import Rejection
 from ngg_stream.stream.feedback import FeedbackReader, Message
+from ngg_stream.stream.formats import AsJson, feedback_as_json, posts_as_json
 
 
 def feed(
@@ -24,13 +25,14 @@ def feed(
     """
     rejections: list[Rejection] = []
     decoded: list[tuple[Message, Feedback]] = []
+    as_json = feedback_as_json(settings)
     for message in messages:
         try:
-            decoded.append((message, decode_feedback(message.value(), message.key())))
+            decoded.append((message, decode_feedback(as_json(message), message.key())))
         except RecordError as error:
             rejections.append((message, RecordError(error.reason, error.detail)))
     if any(piece.source for _, piece in decoded):
-        decoded = _with_late_posts(decoded, learner, reader, rejections)
+        decoded = _with_late_posts(decoded, learner, reader, posts_as_json(settings), rejections)
     if settings.hashtags:
         decoded = _without_hashtags(decoded, Hashtags(settings.hashtags), rejections)
 
@@ -59,6 +61,7 @@ def _with_late_posts(
     decoded: list[tuple[Message, Feedback]],
     learner: Learner,
     reader: FeedbackReader,
+    as_json: AsJson,
     rejections: list[Rejection],
 ) -> list[tuple[Message, Feedback]]:
     sources = [piece.source for _, piece in decoded if piece.source]
@@ -67,7 +70,7 @@ def _with_late_posts(
     for message, piece in decoded:
         try:
             if piece.source:
-                piece = _late_label(piece, piece.source, found[piece.source])
+                piece = _late_label(piece, piece.source, found[piece.source], as_json)
         except RecordError as error:
             # The text of a post that the model remembers is not needed.
             known = piece.id in has_text or piece.id in learner.state.memory.posts
@@ -80,11 +83,13 @@ def _with_late_posts(
     return usable
 
 
-def _late_label(piece: Feedback, source: Source, original: Message | RecordError) -> Feedback:
+def _late_label(
+    piece: Feedback, source: Source, original: Message | RecordError, as_json: AsJson
+) -> Feedback:
     if isinstance(original, RecordError):
         raise original
     try:
-        post = decode_post(original.value())
+        post = decode_post(as_json(original))
     except RecordError as error:
         raise RecordError("invalid_source", f"`source` is not a valid post: {error}") from None
     if (post.id or fallback_id(original.key(), source)) != piece.id:

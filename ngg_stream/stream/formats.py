@@ -1,0 +1,92 @@
+"""Values in other people's formats become our own JSON, before they are decoded."""
+
+from collections.abc import Callable, Mapping
+from operator import methodcaller
+from typing import TYPE_CHECKING
+
+from msgspec.json import Decoder
+
+from ngg_stream.errors import UsageError
+from ngg_stream.records.mapping import FieldMapping
+from ngg_stream.records.wire import (
+    Rewritten,
+    WireFeedback,
+    WirePost,
+    as_json,
+    check_size,
+    parse,
+    parse_text,
+)
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.messages import Headers, Message, headers_of
+
+if TYPE_CHECKING:
+    from ngg_stream.stream.avro import AvroReader
+
+AsJson = Callable[[Message], bytes | None]
+"""A message's value; None for a tombstone. Raises a RecordError or an UnavailableError."""
+
+FORMAT_HEADER = "ngg-format"
+OWN_FORMAT: Headers = [(FORMAT_HEADER, b"native")]
+"""Marks our own JSON, on a topic that may hold another format."""
+
+_any_json = Decoder()
+_unchanged: AsJson = methodcaller("value")
+
+
+def posts_as_json(settings: ServiceSettings) -> AsJson:
+    return _as_json(settings, settings.posts_format, settings.posts_fields, WirePost)
+
+
+def feedback_as_json(settings: ServiceSettings) -> AsJson:
+    return _as_json(settings, settings.feedback_format, settings.feedback_fields, WireFeedback)
+
+
+def own_post_headers(settings: ServiceSettings) -> Headers | None:
+    """For posts that we write. Headers cost every reader time, so only where they are needed."""
+    return OWN_FORMAT if settings.posts_format != "json" or settings.posts_fields else None
+
+
+def check_formats(settings: ServiceSettings) -> None:
+    """Raise a UsageError if Avro is to be read, and cannot be."""
+    if "avro" in (settings.posts_format, settings.feedback_format):
+        _avro_reader(settings).check()
+
+
+def _as_json(
+    settings: ServiceSettings, form: str, paths: Mapping[str, str], shape: type[WirePost]
+) -> AsJson:
+    if form == "json" and not paths:
+        return _unchanged
+    mapping = FieldMapping(paths, shape)
+    read: Callable[[bytes], object]
+    if form == "avro":
+        read = _avro_reader(settings).read
+    else:
+        read = _read_text if form == "text" else _read_json
+
+    def rewrite(message: Message) -> bytes | None:
+        value = message.value()
+        if value is None or OWN_FORMAT[0] in headers_of(message):
+            return value
+        check_size(value)
+        return Rewritten(as_json(mapping.apply(read(value)), shape))
+
+    return rewrite
+
+
+def _read_json(value: bytes) -> object:
+    return parse(_any_json, value)
+
+
+def _read_text(value: bytes) -> object:
+    return {"text": parse_text(value)}
+
+
+def _avro_reader(settings: ServiceSettings) -> "AvroReader":
+    try:
+        from ngg_stream.stream.avro import shared_reader
+    except ImportError:
+        raise UsageError("Avro needs an extra: pip install 'ngg-stream[avro]'") from None
+    options = tuple(settings.schema_registry_options.items())
+    return shared_reader(settings.schema_registry_url, options)
