@@ -9,6 +9,10 @@ class UsageError(NggError, ValueError):
     """Fix a setting, an argument or a file, and run again."""
 
 
+class CorruptError(UsageError):
+    """Restore this model: it is damaged."""
+
+
 class RecordError(NggError, ValueError):
     """Set this record aside; the others are unaffected.
 

@@ -8,7 +8,9 @@ from contextlib import closing
 from ngg_stream import metrics
 from ngg_stream.errors import UnavailableError
 from ngg_stream.logs import Throttle
+from ngg_stream.services import health
 from ngg_stream.services.backoff import Backoff
+from ngg_stream.services.learning.keeping import Kept, write_back_if_lost
 from ngg_stream.services.learning.opening import Order
 from ngg_stream.services.learning.term import Term
 from ngg_stream.settings.model import Learning, Recipe
@@ -38,18 +40,28 @@ def run_learner(
         refuse_eviction(client)
         ensure_topics(settings)
         backoff, notices, started = Backoff(stop), Throttle(300), time.monotonic()
+        keys = Keys(settings.name)
+        kept: Kept | None = None
         with FeedbackReader(settings) as reader:
             while not stop.is_set():
                 if not reader.lead(_STANDING_BY_SECONDS):
-                    metrics.LAST_PROGRESS.labels("learner").set_to_current_time()
+                    health.idled()
                     if time.monotonic() - started > 15 and notices.due():
                         log.info("standing by: another learner leads, or Kafka is away")
                     continue
                 began = time.monotonic()
                 metrics.LEARNER_ACTIVE.set(1)
                 try:
-                    with present(client, Keys(settings.name)):
-                        Term(settings, Order(recipe, learning), client, reader, stop).run()
+                    with present(client, keys):
+                        if kept:
+                            write_back_if_lost(client, keys, kept, reader.topic_id())
+                            kept = None  # before the next is loaded: one model at a time
+                        term = Term(settings, Order(recipe, learning), client, reader, stop)
+                        try:
+                            term.run()
+                        finally:
+                            kept = term.kept()
+                            del term
                 except SupersededError as cause:
                     if not stop.is_set():
                         log.warning("%s", cause)

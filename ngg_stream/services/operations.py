@@ -19,6 +19,7 @@ from ngg_stream.settings.model import Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store import staging
 from ngg_stream.store.connection import Client, connect, refuse_eviction
+from ngg_stream.store.damage import discard_if_corrupt
 from ngg_stream.store.layout import Keys
 from ngg_stream.store.reading import load_state
 from ngg_stream.store.status import read_status, status_of
@@ -43,6 +44,7 @@ def publish(settings: ServiceSettings, path: Path) -> str:
     with closing(connect(settings)) as client:
         refuse_eviction(client)
         ensure_topics(settings)
+        discard_if_corrupt(client, keys)
         staging.stage(client, keys, change.digest, serving, learning)
         try:
             offset = _lost_publish(settings, change, status_of(client, keys).control)

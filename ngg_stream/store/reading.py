@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ngg_stream.errors import UnavailableError, UsageError
+from ngg_stream.errors import CorruptError, UnavailableError
 from ngg_stream.model import files
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.memory import Edit
@@ -45,7 +45,7 @@ def entries_after(client: Client, keys: Keys, sequence: int, wait_ms: int | None
 def _entry(keys: Keys, entry_id: bytes, fields: dict[bytes, bytes]) -> Entry:
     graphs, edits = fields.get(b"graphs", b""), fields.get(b"edits", b"")
     if fields.get(b"checksum") != b"%d" % zlib.crc32(edits, zlib.crc32(graphs)):
-        raise UsageError(
+        raise CorruptError(
             f"entry {entry_id.decode()} of {keys.log} in Redis is corrupt: "
             "its checksum does not match"
         )
@@ -84,7 +84,7 @@ def snapshot_sections(
 def _missing(client: Client, keys: Keys, tip: Tip, key: str) -> Exception:
     now = read_tip(client, keys)
     if now and now.snapshot == tip.snapshot and now.sequence >= tip.sequence:
-        return UsageError(f"{key} in Redis is corrupt: part of it is missing")
+        return CorruptError(f"{key} in Redis is corrupt: part of it is missing")
     return OvertakenError("the model in Redis changed while it was being read")
 
 

@@ -10,7 +10,7 @@ from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.logs import Throttle
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.sections import decode_serving
-from ngg_stream.model.state import Position, Serving
+from ngg_stream.model.state import Serving
 from ngg_stream.settings.service import RedisSettings
 from ngg_stream.store.connection import connect
 from ngg_stream.store.layout import SERVING, GraphSteps, Keys
@@ -115,10 +115,9 @@ class Replica:
         if tip and self._last and self._is_followed(tip, self._last):
             return len(self._arrived) < _MOST_WAITING
         status = tip.status if tip else Status()
-        there = Position(status.topic_id, status.offsets, status.control)
         if tip is None or status.waiting_for:
             self._notice(status.waiting_for)
-        elif self._last and there.is_behind(self._last.graphs.position):
+        elif self._last and status.position.is_behind(self._last.graphs.position):
             self._notice("the model in Redis is older than this one")
         else:
             self._load(tip)

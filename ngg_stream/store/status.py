@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ngg_stream.errors import UsageError
+from ngg_stream.errors import CorruptError, UsageError
+from ngg_stream.model.state import Position
 from ngg_stream.records.types import ModelVersion
 from ngg_stream.settings.service import RedisSettings
 from ngg_stream.store.connection import Client, attempting, connect
@@ -58,6 +59,10 @@ class Status(Struct, kw_only=True):
     """Of the latest changes, by their offsets on the control topic."""
     learner_active: bool = False
 
+    @property
+    def position(self) -> Position:
+        return Position(self.topic_id, self.offsets, self.control)
+
 
 class Tip(NamedTuple):
     """The latest write."""
@@ -85,7 +90,7 @@ def read_tip(client: Client, keys: Keys) -> Tip | None:
         summary = msgspec.json.decode(status, type=Status)
         return Tip(int(sequence), stamp.decode(), snapshot.decode(), summary)
     except (ValueError, TypeError, AttributeError, msgspec.MsgspecError):
-        raise UsageError(f"{keys.state} in Redis is corrupt") from None
+        raise CorruptError(f"{keys.state} in Redis is corrupt") from None
 
 
 def status_of(client: Client, keys: Keys) -> Status:

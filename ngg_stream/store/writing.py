@@ -52,6 +52,11 @@ class ModelWriter:
         with attempting("read Redis"):
             self.log_bytes: int = client.memory_usage(keys.log, samples=0) or 0
 
+    @property
+    def position(self) -> Position:
+        """Of the latest write that Redis confirmed."""
+        return self._tip.status.position
+
     def appending(self, steps: Sequence[Step], position: Position, status: Status) -> Write:
         graphs = GraphSteps(position, [(step.gone, step.new) for step in steps])
         edits = msgspec.msgpack.encode([step.edits for step in steps])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ngg_stream.errors import CorruptError
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.publishing import outside_kafka
 from ngg_stream.model.state import Position, Serving, State
@@ -34,7 +35,13 @@ class Opened(NamedTuple):
 
 
 def open_model(client: Client, keys: Keys, order: Order, topic_id: str, bounds: Bounds) -> Opened:
-    loaded = load_state(client, keys)
+    try:
+        loaded = load_state(client, keys)
+    except CorruptError as error:
+        raise CorruptError(
+            f"{error}; restore an export with `ngg-stream publish --model FILE`, "
+            f"or delete the keys {keys.key('*')} to rebuild the model from Kafka"
+        ) from None
     if loaded is None:
         learner = Learner.new(order.recipe, order.learning or Learning())
         learner.state.history.position = Position(topic_id)

@@ -43,6 +43,7 @@ class Recovery:
     ) -> None:
         """`check_in` is called between batches, and may raise to abandon the recovery."""
         self.outcomes: dict[int, Outcome] = {}
+        self.published = False
         self._learner, self._reader, self._inbox = learner, reader, inbox
         self._fetch, self._check_in, self._settings = fetch, check_in, settings
         self._history = learner.state.history
@@ -70,6 +71,15 @@ class Recovery:
             self.outcomes[offset] = Outcome(bool(note and note.done), "redone after a restart")
             self._inbox.settle(offset)
         self._learner.keeps_retired = False
+
+    def require_changes(self, first_offset: int) -> None:
+        """For an empty Redis: raise a FatalError if Kafka has deleted the control topic's start."""
+        restoring = any(isinstance(change, Publish) for change in self._inbox.changes.values())
+        if first_offset and not (restoring or self._settings.accept_loss):
+            raise FatalError(
+                f"Redis holds no model, and Kafka has deleted {first_offset:,} messages of "
+                f"{self._settings.topics.control} that a rebuild needs: {_HOW_TO_RESTORE}"
+            )
 
     def require_feedback(self) -> None:
         """Raise a FatalError if Kafka has deleted feedback that the model has yet to read."""
@@ -134,6 +144,7 @@ class Recovery:
                 return
         with suppress(UsageError):  # its label's posts may all have been erased since
             apply_change(self._learner, change, self._fetch)
+            self.published |= isinstance(change, Publish)
 
     def _read_up_to(self, place: Position) -> None:
         goal = Position(place.topic_id, place.feedback)

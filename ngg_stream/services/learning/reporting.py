@@ -54,7 +54,6 @@ def _kept(version: Version, is_serving: bool) -> KeptVersion:
 
 
 def update_gauges(learner: Learner) -> None:
-    metrics.LAST_PROGRESS.labels("learner").set_to_current_time()
     metrics.POSTS_REMEMBERED.set(len(learner.state.memory.posts))
     metrics.GRAPH_EDGES.set(learner.state.serving.graphs.edge_count)
 

@@ -13,11 +13,13 @@ from ngg_stream.model import versions
 from ngg_stream.model.ageing import Ageing
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.state import Position
+from ngg_stream.services import health
 from ngg_stream.services.backoff import Backoff
 from ngg_stream.services.learning import messages, reporting
 from ngg_stream.services.learning.changing import apply_change
 from ngg_stream.services.learning.feeding import feed
 from ngg_stream.services.learning.inbox import Inbox
+from ngg_stream.services.learning.keeping import Kept
 from ngg_stream.services.learning.messages import Applied, Drifted, Publish, Rollback, Started
 from ngg_stream.services.learning.opening import Order, open_model
 from ngg_stream.services.learning.recovery import Recovery
@@ -30,11 +32,13 @@ from ngg_stream.store.status import Outcome, Status
 from ngg_stream.store.writing import ModelWriter, SupersededError
 from ngg_stream.stream.control import send_control
 from ngg_stream.stream.feedback import FeedbackReader
+from ngg_stream.stream.rejection_watch import RejectionWatch
 
 log = logging.getLogger(__name__)
 
 _BATCH, _WAIT_SECONDS = 5000, 0.1
 _LEAST_LOG_BYTES = 1 << 20
+_REBUILDING = "the model is being rebuilt from Kafka"
 
 
 class Term:
@@ -49,6 +53,7 @@ class Term:
         stop: threading.Event,
     ) -> None:
         self._settings, self._order, self._stop = settings, order, stop
+        self._rejections = RejectionWatch("learner", "feedback")
         self._client, self._keys, self._reader = client, Keys(settings.name), reader
         self._fetch = partial(staging.fetch_staged, client, self._keys)
         self._backlog = reader.bounds()
@@ -64,16 +69,20 @@ class Term:
         self._ageing = Ageing(self._learner.settings.max_age_days)
         self._heartbeat = Throttle(1)
         self._stored: Status | None = None
+        self._rebuilding = bool(opened.tip and opened.tip.status.waiting_for == _REBUILDING)
+        self._is_whole = False  # whether Kafka has every dead letter and note that the model owes
 
     def run(self) -> None:
         try:
             self._recover()
+            self._is_whole = True
             log.info("leading, with %d posts remembered", len(self._learner.state.memory.posts))
             while True:
                 self._check_in()
                 if self._heartbeat.due():
                     self._writer.check_tip()
                     reporting.update_gauges(self._learner)
+                    health.progressed()
                 if self._inbox.fetch():
                     self._make_changes()
                 elif self._order.learning is None:
@@ -83,7 +92,14 @@ class Term:
         finally:
             self._trainer.close()
 
+    def kept(self) -> Kept | None:
+        """Once the term has ended: its model, unless that was in the middle of a step."""
+        if self._is_whole and not self._learner.drifted:
+            return Kept(self._learner.state, self._status(), self._writer.position)
+        return None
+
     def _check_in(self) -> None:
+        health.turned()
         if self._stop.is_set() or not self._reader.lead(0):
             raise SupersededError("this learner no longer leads")
 
@@ -95,26 +111,23 @@ class Term:
             inbox.fetch()
             self._stop.wait(0.005)
         inbox.caught_up = True
+        recovery = Recovery(
+            self._learner, self._reader, inbox, self._fetch, self._check_in, self._settings
+        )
         if self._is_new:
+            recovery.require_changes(self._backlog[1][0])
             starts = {p: low for p, (low, _) in self._backlog[0].items() if low}
             here = Position(history.position.topic_id, starts)
             if inbox.started and inbox.started.at.topic_id == here.topic_id:
                 log.warning("Redis has lost the model: rebuilding it from Kafka")
-                here = inbox.started.at
+                here, self._rebuilding = inbox.started.at, True
             else:
                 self._note(Started(here))
             history.position = here
-        recovery = Recovery(
-            self._learner,
-            self._reader,
-            inbox,
-            self._fetch,
-            self._check_in,
-            self._settings,
-        )
         self._must_snapshot |= bool(inbox.applied)
         recovery.run()
         self._outcomes |= recovery.outcomes
+        self._rebuilding &= not recovery.published
         if any(isinstance(change, Publish) for change in inbox.changes.values()):
             self._make_changes()  # it may be the very restore that lost feedback calls for
         if self._order.learning:
@@ -134,8 +147,15 @@ class Term:
         batch = self._reader.read_feedback(_BATCH, _WAIT_SECONDS)
         if batch:
             rejections = feed(learner, self._reader, batch, self._settings)
+            self._is_whole = False
             self._insist(lambda: self._reader.reject(rejections))
+            self._is_whole = True
+            self._rejections.note(len(batch), rejections)
             trainer.note_feedback()
+        rebuilt = self._rebuilding and self._reader.has_reached(self._backlog)
+        if rebuilt:
+            self._rebuilding, learner.head_misfits = False, True
+            learner.refit_if_needed("recovery")
         if retraining := trainer.finished():
             learner.conclude(retraining)
         concluded, learner.concluded = learner.concluded, []
@@ -143,13 +163,14 @@ class Term:
             self._note(Drifted(learner.drifted[0], self._history.position))
             reporting.announce_drift(list(learner.drifted.pop(0)))
         # A first head waits for the backlog: one trained on a part of it would mislabel.
-        if learner.state.serving.head or self._reader.has_reached(self._backlog):
+        has_head = learner.state.serving.head and not self._rebuilding
+        if has_head or self._reader.has_reached(self._backlog):
             trainer.start_if_due()
 
         most = max(_LEAST_LOG_BYTES, learner.state.memory.post_bytes // 2)
         if aged := self._ageing.sweep(learner.state):
             log.info("forgot %d posts older than %g days", aged, learner.settings.max_age_days)
-        if concluded or aged or self._writer.log_bytes > most:
+        if concluded or aged or rebuilt or self._writer.log_bytes > most:
             self._snapshot(even_if_full=False)
         elif batch or self._stored is None or self._stored.retraining != trainer.busy:
             status = self._status()
@@ -164,6 +185,7 @@ class Term:
     def _make_changes(self) -> None:
         """All that are waiting, then one snapshot, so that graphs and head change together."""
         self._trainer.cancel()
+        was_whole, self._is_whole = self._is_whole, False
         learner, history, notes = self._learner, self._history, []
         changes, offsets = dict(self._inbox.changes), history.position.feedback
         for offset, change in changes.items():
@@ -177,6 +199,7 @@ class Term:
                 outcome = Outcome(False, str(error))
             log.info("%s%s", "" if outcome.done else "refused a change: ", outcome.message)
             self._outcomes[offset] = outcome
+            self._rebuilding &= not (outcome.done and isinstance(change, Publish))
             notes.append(Applied(offset, outcome.done, at, restored))
             self._inbox.settle(offset)
         history.position = replace(history.position, control=self._inbox.offset)
@@ -187,6 +210,7 @@ class Term:
         self._check_in()
         for note in notes:
             self._note(note)
+        self._is_whole = was_whole
         self._snapshot(even_if_full=True)
         while learner.concluded:
             reporting.announce(learner.concluded.pop(0))
@@ -210,6 +234,8 @@ class Term:
     def _status(self) -> Status:
         self._history.position = replace(self._history.position, control=self._inbox.offset)
         self._stored = reporting.summarise(self._learner, self._outcomes, self._trainer.busy)
+        if self._rebuilding:  # so that a classifier that starts now waits, too
+            self._stored.waiting_for = _REBUILDING
         return self._stored
 
     def _insist(self, action: Callable[[], object], yields_to_changes: bool = False) -> None:

@@ -1,0 +1,34 @@
+"""python -m tests.faults.broken FLAW,FLAW ARGUMENTS: ngg-stream, broken on purpose."""
+
+import runpy
+import sys
+
+from ngg_stream.store import writing
+from ngg_stream.stream.writer import Writer
+
+
+def transactions():
+    """A batch's offsets are committed one transaction after its labels."""
+    commit, held = Writer.commit, []
+
+    def commit_late(self, offsets, group_metadata):
+        commit(self, held.pop() if held else [], group_metadata)
+        held.append(offsets)
+
+    Writer.commit = commit_late
+
+
+def version_check():
+    """The learner writes to Redis whatever Redis holds."""
+    check = "if now ~= previous then return 'superseded' end"
+    assert check in writing._COMMIT
+    writing._COMMIT = writing._COMMIT.replace(check, "")
+    writing.ModelWriter.check_tip = lambda self: None
+
+
+FLAWS = {"transactions": transactions, "version-check": version_check}
+
+if __name__ == "__main__":
+    for flaw in sys.argv.pop(1).split(","):
+        FLAWS[flaw]()
+    runpy.run_module("ngg_stream", run_name="__main__")

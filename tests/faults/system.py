@@ -1,0 +1,109 @@
+"""Servers, services and traffic, running together."""
+
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+import redis
+from msgspec.structs import replace
+
+from ngg_stream.demo.redis_server import RedisServer
+from ngg_stream.errors import NggError
+from ngg_stream.model.state import Position
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.status import read_status
+from ngg_stream.stream.topics import ensure_topics
+from tests.faults.audit import Tally
+from tests.faults.fleet import Fleet
+from tests.faults.proxy import LossyProxy
+from tests.faults.traffic import Traffic
+from tests.harness.kafka import KafkaServer
+from tests.harness.servers import redis_executable
+
+PATIENCE_SECONDS = 240
+_TICK_SECONDS = 0.05
+
+
+class StalledError(Exception):
+    pass
+
+
+class System:
+    def __init__(self, folder, seed, flaws):
+        self.problems, self.resumptions = [], []
+        self.redis_in_hand = threading.Lock()
+        self.broker_events = 0
+        """Odd from a broker's death until every partition is labelled again."""
+        with ExitStack() as stack:
+            enter = stack.enter_context
+            self.kafka = enter(KafkaServer(folder / "kafka"))
+            self.redis = enter(RedisServer(redis_executable(), folder / "redis"))
+            self.client = enter(redis.Redis.from_url(self.redis.url))
+            self.proxy = enter(LossyProxy(self.redis.port))
+            self.settings = ServiceSettings(
+                name="faults", kafka_brokers=self.kafka.brokers, redis_url=self.redis.url
+            )
+            ensure_topics(self.settings)
+            proxied = replace(self.settings, redis_url=self.proxy.url)
+            self.fleet = enter(closing(Fleet(proxied, folder, flaws)))
+            self.traffic = Traffic(self.settings, seed)
+            self.tally = enter(closing(Tally(self.settings)))
+            self.close = stack.pop_all().close
+
+    def wait(self, what, condition):
+        """The first true result of `condition`. A run that has a problem waits for nothing."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (result := condition()):
+            if self.problems or self.fleet.problems:
+                raise StalledError
+            if time.monotonic() > deadline:
+                self.problems.append(f"waited {PATIENCE_SECONDS} s in vain for {what}")
+            time.sleep(0.1)
+        return result
+
+    def await_labels(self):
+        """Until every partition that was ever labelled has a label for a post sent from now on."""
+        mark, latest = self.traffic.posts, self.tally.latest
+        self.wait("labels", lambda: min(latest.copy().values(), default=-1) >= mark)
+
+    def await_learning(self):
+        """Until Redis holds a model with all the feedback that Kafka has now."""
+        goal = Position(feedback=self.traffic.feedback_ends)
+
+        def is_learned():
+            with suppress(NggError):
+                status = read_status(self.settings, self.settings.name)
+                return not (status.waiting_for or Position(feedback=status.offsets).is_behind(goal))
+            return False
+
+        self.wait("the learner", is_learned)
+
+    @contextmanager
+    def repeating(self, action, pause=0):
+        done = threading.Event()
+
+        def repeat():
+            try:
+                while not done.wait(pause):
+                    action()
+            except Exception as error:
+                self.problems.append(f"the harness failed: {error!r}")
+                raise
+
+        thread = threading.Thread(target=repeat)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def sending(self, posts_a_second, feedback_a_second):
+        traffic, began, taught = self.traffic, time.monotonic(), self.traffic.feedback
+
+        def keep_pace():
+            seconds = time.monotonic() - began
+            traffic.send_feedback(taught + int(seconds * feedback_a_second) - traffic.feedback)
+            traffic.send_posts(int(seconds * posts_a_second) - traffic.posts)
+
+        return self.repeating(keep_pace, _TICK_SECONDS)

@@ -1,0 +1,43 @@
+"""Short runs of the fault harness. `python -m tests.faults` is the long one."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.conftest import skipping_if_missing
+from tests.faults.catalogue import FAULTS
+from tests.faults.run import Plan, run
+
+pytestmark = pytest.mark.servers
+
+PLANS = {
+    "sound": Plan(posts_a_second=500),
+    "broken": Plan(
+        posts_a_second=500,
+        kinds=("classifier_leaves", "restore_older_dump"),
+        flaws=("transactions", "version-check"),
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """Side by side, since a run spends most of its time waiting for sessions to time out."""
+    with skipping_if_missing(), ThreadPoolExecutor() as pool:
+        runs = {k: pool.submit(run, plan, tmp_path_factory.mktemp(k)) for k, plan in PLANS.items()}
+        return {name: running.result() for name, running in runs.items()}
+
+
+def test_nothing_is_lost_or_doubled_under_every_fault(reports):
+    report = reports["sound"]
+    assert report.problems == []
+    assert set(report.faults) == set(FAULTS)
+    assert report.labels + report.dead_letters == report.posts > 0
+
+
+def test_broken_transactions_are_caught(reports):
+    assert any("were doubled" in problem for problem in reports["broken"].problems)
+
+
+def test_a_broken_version_check_is_caught(reports):
+    assert any("in Redis is corrupt" in problem for problem in reports["broken"].problems)
