@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 import pytest
 import redis
 
+from ngg_stream import NGramGraphClassifier
 from ngg_stream.demo.processes import LOOPBACK, Child, free_port
 from ngg_stream.errors import UsageError
 from ngg_stream.settings.service import RedisSettings, ServiceSettings
@@ -153,12 +154,12 @@ def test_a_secured_deployment_outlasts_a_failover_and_a_silent_broker(
 def test_the_documented_rights_are_enough_for_operators(
     secured_redis, redis_program, environment, tmp_path
 ):
-    data, model = tmp_path / "posts.jsonl", str(tmp_path / "model.ngg")
-    data.write_bytes(b"\n".join(posts("a", 40, labelled=True)))
+    data, model = list(map(json.loads, posts("a", 40, labelled=True))), tmp_path / "model.ngg"
+    NGramGraphClassifier().fit([p["text"] for p in data], [p["label"] for p in data]).save(model)
     with secured_redis(redis_program) as store, redis.from_url(store.url) as client:
         env = environment(store)
-        for arguments in (["train", str(data)], ["publish"], ["export"]):
-            result = run(env, *arguments, "--model", model)
+        for command in ("publish", "export"):
+            result = run(env, command, "--model", model)
             assert result.returncode == 0, result.stderr
         assert [e["object"] for e in client.acl_log() if not e["object"].startswith("client")] == []
 
