@@ -19,6 +19,7 @@ _EXPECTED_STANDARD, _EXPECTED_PLAIN = 0.1, 0.5
 # Few held-out posts share much with the graphs, so their plain features are tiny. Weights fitted
 # freely to those would go wild on a post that shares a lot, such as a retweet.
 _ROWS_TO_TRUST_PLAIN = 1000
+_CAUTION = 0.95  # posts to come are a little less like the graphs than held-out ones are
 _METADATA_SCALE = 0.1
 _SHARE_MISSING, _SHARE_MISLEADING = 0.05, 0.02
 
@@ -65,7 +66,8 @@ def fit_mixture(
             scales = _scales(own, columns)
             fitted, biases[part] = fit_linear(own, targets, fitted, scales, columns.multilabel)
         weights[part][:, columns.flat[:width]] = fitted
-    return Mixture(weights.reshape(2, classes, *columns.shape), biases)
+    caution = np.float32(1 if columns.multilabel else _CAUTION)
+    return Mixture(caution * weights.reshape(2, classes, *columns.shape), caution * biases)
 
 
 def apply_mixture(mixture: Mixture, features: Floats, columns: Columns) -> Floats:
