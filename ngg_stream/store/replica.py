@@ -115,7 +115,9 @@ class Replica:
         if tip and self._last and self._is_followed(tip, self._last):
             return len(self._arrived) < _MOST_WAITING
         status = tip.status if tip else Status()
-        if tip is None or status.waiting_for:
+        if tip is None and self._last:
+            self._notice("Redis has lost the model")
+        elif tip is None or status.waiting_for:
             self._notice(status.waiting_for)
         elif self._last and status.position.is_behind(self._last.graphs.position):
             self._notice("the model in Redis is older than this one")

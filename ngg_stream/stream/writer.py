@@ -23,6 +23,7 @@ TRANSACTION_SECONDS = 10
 DELIVERY_SECONDS = 30
 _LEAST_ROOM = 64 * 1024
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+_PURGED = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
 
 
 class Writer:
@@ -146,7 +147,8 @@ class Writer:
                     f"cannot {doing}: a message is too large; raise max.message.bytes "
                     f"to {MAX_MESSAGE_BYTES} on {refusing[0] if refusing else 'the topics'}"
                 ) from None
-            if self._undelivered:
+            # Closing purges the queue: those messages are a result of the error, not its cause.
+            if self._undelivered and self._undelivered[0][0].code() not in _PURGED:
                 doing += f" (messages for {self._undelivered[0][1]} were not delivered)"
             raise as_error(error.args[0], doing) from None
 
