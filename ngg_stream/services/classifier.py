@@ -21,7 +21,7 @@ from ngg_stream.settings.model import Labelling
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.replica import Replica
 from ngg_stream.stream.dead_letters import Rejection
-from ngg_stream.stream.formats import OWN_FORMAT, AsJson, posts_as_json
+from ngg_stream.stream.formats import OWN_FORMAT, UNCHANGED, AsJson, posts_as_json
 from ngg_stream.stream.messages import Message
 from ngg_stream.stream.rejection_watch import RejectionWatch
 from ngg_stream.stream.relay import Relay
@@ -143,8 +143,9 @@ def _take_hashtags(posts: list[Post], hashtags: Hashtags) -> tuple[list[Post], l
         if label:
             post_id = post.id or content_id(post)  # never the key, which is often a user
             value = encode_feedback(Feedback(post_id, (label,), bare))
-            if len(value) <= MAX_POST_BYTES:  # or it could be too large for its topic
-                feedback.append((post_id.encode(), value, OWN_FORMAT))
+            # Escapes can take plain text past what the topic holds. The learner refuses
+            # whatever is over the limit, so cutting it there still ends in a dead letter.
+            feedback.append((post_id.encode(), value[: MAX_POST_BYTES + 1], OWN_FORMAT))
     return bare_posts, feedback
 
 
@@ -155,7 +156,7 @@ def _decode(
     accepted, posts, sources, rejections = [], [], [], []
     for message in batch:
         try:
-            post = decode_post(as_json(message))
+            post = decode_post(message.value() if as_json is UNCHANGED else as_json(message))
             key = message.key()
             if key and len(key) > MAX_KEY_BYTES:
                 raise RecordError(

@@ -30,8 +30,10 @@ FORMAT_HEADER = "ngg-format"
 OWN_FORMAT: Headers = [(FORMAT_HEADER, b"native")]
 """Marks our own JSON, on a topic that may hold another format."""
 
+UNCHANGED: AsJson = methodcaller("value")
+"""For the default format. A hot loop can test for it, and save the call."""
+
 _any_json = Decoder()
-_unchanged: AsJson = methodcaller("value")
 
 
 def posts_as_json(settings: ServiceSettings) -> AsJson:
@@ -57,7 +59,7 @@ def _as_json(
     settings: ServiceSettings, form: str, paths: Mapping[str, str], shape: type[WirePost]
 ) -> AsJson:
     if form == "json" and not paths:
-        return _unchanged
+        return UNCHANGED
     mapping = FieldMapping(paths, shape)
     read: Callable[[bytes], object]
     if form == "avro":

@@ -13,9 +13,12 @@ from msgspec.structs import replace
 
 from ngg_stream import metrics
 from ngg_stream.cli.main import root
-from ngg_stream.services import running
+from ngg_stream.errors import UnavailableError
+from ngg_stream.services.classifier import run_classifier
+from ngg_stream.services.learner import run_learner
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.resending import resend
 from ngg_stream.stream.sending import send_feedback
 from ngg_stream.stream.topics import ensure_topics
 from tests import synthetic
@@ -43,11 +46,11 @@ def outside(kafka):
 
 @contextmanager
 def services(settings, *, learning=True):
-    stop, started = threading.Event(), [running.classifier(settings, Labelling())]
-    if learning:
-        started.append(running.learner(settings, Recipe(), Learning()))
+    stop = threading.Event()
     with ThreadPoolExecutor() as pool:
-        outcomes = [pool.submit(service, stop) for service in started]
+        outcomes = [pool.submit(run_classifier, settings, Labelling(), stop)]
+        if learning:
+            outcomes.append(pool.submit(run_learner, settings, Recipe(), Learning(), stop))
         try:
             yield
         finally:
@@ -133,6 +136,19 @@ def test_letters_are_resent_once_and_never_in_a_loop(settings, outside):
     assert "Sent 1 dead letter " in dead_letters(settings, "resend", "--again")
     first_row = dead_letters(settings, "list").splitlines()[1].split()
     assert first_row == ["empty_post", settings.topics.posts, "0", "30", "0", "0"]
+
+
+def test_of_two_runs_at_once_only_one_resends_a_letter(settings, outside):
+    posts = settings.topics.posts
+    # Twice, as the learner may write a letter after a crash.
+    outside.send(settings.topics.dead_letters, [b"{"] * 2, headers=[("origin.topic", posts)])
+
+    def after_a_rival(letter):
+        return resend(settings, posts, lambda _: True, again=False) == {"waiting": 1}
+
+    with pytest.raises(UnavailableError, match="fenced"):
+        resend(settings, posts, after_a_rival, again=False)
+    assert len(outside.read(posts)) == 1
 
 
 def test_avro_posts_feedback_and_late_labels_outlast_a_registry_outage(settings, outside):
