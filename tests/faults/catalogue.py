@@ -50,6 +50,8 @@ def classifier_joins(system, chance):
 
 
 def classifier_leaves(system, chance):
+    if len(system.fleet.members("classifier")) == 1:
+        system.fleet.start("classifier")
     system.fleet.stop(_working(system, chance, "classifier"))
     system.await_labels()
 
@@ -83,7 +85,7 @@ def _await_sound_model(system):
         system.await_learning()
         with system.redis_in_hand:
             if is_there := system.client.exists(Keys(system.settings.name).state):
-                system.problems += model_problems(system.settings)
+                system.damage.update(model_problems(system.settings))
         return is_there
 
     system.wait("a model", is_checked)

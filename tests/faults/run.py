@@ -52,11 +52,12 @@ def run(plan, folder, say=print):
                     system.await_labels()
                     _Storm(system, plan, faults, say).rage()
                 _drain(system)
-            system.problems += model_problems(system.settings, traffic.remembered)
+            system.damage.update(model_problems(system.settings, traffic.remembered))
         fleet.close()
         tally.read_to_the_end()
+        problems = system.problems + fleet.problems + traffic.failures + sorted(system.damage)
         return Report(
-            problems=system.problems + fleet.problems + traffic.failures + tally.problems(traffic),
+            problems=problems + tally.problems(traffic),
             faults=faults,
             posts=traffic.posts,
             labels=tally.labels.total(),

@@ -31,6 +31,8 @@ class StalledError(Exception):
 class System:
     def __init__(self, folder, seed, flaws):
         self.problems, self.resumptions = [], []
+        self.damage = set()
+        """What was wrong with the stored model after faults. Unlike a problem, it ends no run."""
         self.redis_in_hand = threading.Lock()
         self.broker_events = 0
         """Odd from a broker's death until every partition is labelled again."""

@@ -14,7 +14,8 @@ PLANS = {
     "sound": Plan(posts_a_second=500),
     "broken": Plan(
         posts_a_second=500,
-        kinds=("classifier_leaves", "restore_older_dump"),
+        faults=8,  # a snapshot that happens to follow one restore would mend its damage
+        kinds=("kill_classifier", "restore_older_dump"),
         flaws=("transactions", "version-check"),
     ),
 }
