@@ -13,7 +13,15 @@ from ngg_stream.graphs.compiler import Floats, Ints
 from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Shape, pack, room_for
 from ngg_stream.graphs.lanes import LANES
 from ngg_stream.graphs.rows import Rows, rows_of, unpack, write_rows
-from ngg_stream.graphs.table import EDGES, MAX_CLASSES, OWNED_BLOCKS, Table, copy_table, empty_table
+from ngg_stream.graphs.table import (
+    EDGES,
+    MAX_CLASSES,
+    OWNED_BLOCKS,
+    POOL_END,
+    Table,
+    copy_table,
+    empty_table,
+)
 
 Item = tuple[str, str, str]
 """Text, metadata and label. With metadata, that alone is merged; without, the text is."""
@@ -21,6 +29,7 @@ Item = tuple[str, str, str]
 _LOAD_WHEN_LOADED = 0.4
 _LOAD_WHEN_GROWN = 0.3
 _BYTES_PER_EDGE, _BYTES_PER_BLOCK = 44, 80
+_POOL_GROWTH = 2.2
 _MASS_POWER = 0.5
 _ITEMS_AT_ONCE = 4096
 
@@ -190,3 +199,6 @@ class ClassGraphs:
             array.flags.writeable = False
         if not write_rows(self.table, rows):
             raise ValueError("the class graphs' rows are unsound")
+        # Abandoned blocks are reclaimed only when the pool runs out, so it must not be vast.
+        pool = int(_POOL_GROWTH * self.table.counters[POOL_END]) + spare
+        self.table = self.table._replace(blocks=self.table.blocks[:pool])

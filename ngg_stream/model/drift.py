@@ -23,7 +23,6 @@ _LEAST_SURPRISE_PER_MISTAKE = 0.45
 _CLEARLY_PICKED_OUT = -10.0
 _SUGGESTIVE, _CONVINCING = 2.0, 5.0
 _MOST_SURPRISE_FROM_A_POST = 3.0
-_LONGEST_RUN = 10  # of one label; more is a sorted import
 _CONFUSIONS = 8
 _DOUBT_MEMORY = 1000  # posts
 
@@ -56,7 +55,6 @@ class Detector:
     def __init__(self) -> None:
         # By label, and under None for all together, which notices a general change sooner.
         self._suspicions: dict[str | None, _Suspicion] = {}
-        self._run: tuple[tuple[str, ...], int] = ((), 0)
         self._live_doubt, self._observed = 1.0, 0
         self._confusions: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_CONFUSIONS))
 
@@ -66,9 +64,8 @@ class Detector:
         outcomes = zip(posts, likely.argmax(1).tolist(), (1 - likely.max(1)).tolist(), strict=True)
         for row, (post, best, doubt) in enumerate(outcomes):
             labels, given = post.classes, facts.classes[best]
-            self._run = labels, (self._run[1] + 1 if labels == self._run[0] else 1)
             label = given if given in labels else labels[0]
-            if self._run[1] > _LONGEST_RUN or label not in recalls:
+            if label not in recalls:
                 continue
             self._observed += 1
             self._live_doubt += (doubt - self._live_doubt) / min(self._observed, _DOUBT_MEMORY)

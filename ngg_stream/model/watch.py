@@ -1,6 +1,7 @@
 """Following drift: score each new post before it is merged, raise an alarm, hold a trial."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from ngg_stream.model.drift import Detector
 from ngg_stream.model.head import Head
@@ -12,6 +13,7 @@ from ngg_stream.model.state import State
 from ngg_stream.model.trial import Trial, Verdict, is_right
 from ngg_stream.settings.model import Learning
 
+_LONGEST_RUN = 15
 _MOST_TRIALS = 5  # on one alarm
 
 
@@ -23,14 +25,17 @@ class Watch:
         self._candidate: tuple[Retraining, dict[str, int]] | None = None
         self._trial: Trial | None = None
         self._retrials = 0
+        self._run: tuple[tuple[str, ...], int] = ((), 0)
 
     def observe(self, posts: Sequence[Remembered], serving: Labeller) -> tuple[int, Trial | None]:
         """Returns how many `posts` the model has right, and the trial that they won, if any."""
         likely = serving.probabilities([post.text + post.metadata for post in posts])
         right = is_right(posts, likely, serving.head)
-        self._detector.observe(posts, likely, serving.head.facts)
-        trial = self._trial
-        if trial is None or (verdict := trial.judge(posts, right)) is Verdict.OPEN:
+        mixed = self._outside_long_runs(posts)
+        posts, trial = [posts[at] for at in mixed], self._trial
+        self._detector.observe(posts, likely[mixed], serving.head.facts)
+        verdict = trial.judge(posts, [right[at] for at in mixed]) if trial else Verdict.OPEN
+        if trial is None or verdict is Verdict.OPEN:
             return sum(right), None
         self._trial = None
         won = verdict is Verdict.WON and not any(map(self._detector.seems_intact, trial.onsets))
@@ -65,3 +70,13 @@ class Watch:
             else:
                 self._detector.clear(list(self._candidate[1]))
         self._candidate = None
+
+    def _outside_long_runs(self, posts: Sequence[Remembered]) -> list[int]:
+        """A long run of one label is a sorted import, on which any model that favours it wins."""
+        places: list[int] = []
+        for labels, members in groupby(range(len(posts)), lambda at: posts[at].labels):
+            run = list(members)
+            self._run = labels, len(run) + (self._run[1] if labels == self._run[0] else 0)
+            if self._run[1] <= _LONGEST_RUN:
+                places += run
+        return places
