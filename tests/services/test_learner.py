@@ -15,6 +15,7 @@ from ngg_stream.model import files
 from ngg_stream.model.retraining import Retraining
 from ngg_stream.services import operations
 from ngg_stream.services.learner import run_learner
+from ngg_stream.services.learning.term import Term
 from ngg_stream.settings.model import Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.status import read_status
@@ -72,6 +73,12 @@ class Deployment:
 
     def state(self):
         return operations.stored_state(self.settings)
+
+
+@pytest.fixture
+def forgetful(monkeypatch):
+    """A running learner rebuilds as a new one would, and does not put its own model back."""
+    monkeypatch.setattr(Term, "kept", lambda self: None)
 
 
 @pytest.fixture
@@ -138,6 +145,7 @@ def test_it_learns_while_it_retrains(deployment, monkeypatch):
     assert [version.posts for version in state.history.versions] == [60, 90]
 
 
+@pytest.mark.usefixtures("forgetful")
 def test_it_rebuilds_the_model_when_redis_loses_it(deployment):
     deployment.teach(FIRST)
     with deployment.learner():

@@ -22,7 +22,7 @@ from ngg_stream.store.status import read_status
 from tests import synthetic
 from tests.cli.conftest import cli  # noqa: F401
 from tests.model.learners import UNSEEN, trained, verdicts
-from tests.services.test_learner import FIRST, SECOND, Deployment
+from tests.services.test_learner import FIRST, SECOND, Deployment, forgetful  # noqa: F401
 from tests.stream.outside import eventually
 
 PETS = synthetic.feedback(20, ("cats", "dogs"), seed="pets")
@@ -87,6 +87,7 @@ def secrets_in(client):
     return {word for word in ("bypost", "byuser", "bytime", "unread") if word.encode() in raw}
 
 
+@pytest.mark.usefixtures("forgetful")
 def test_erased_text_never_comes_back(operated, own_redis, tmp_path):
     with own_redis, redis.Redis.from_url(own_redis.url) as client:
         client.config_set("rdbcompression", "no")  # or DUMP would hide the text
@@ -141,6 +142,7 @@ def test_erased_text_never_comes_back(operated, own_redis, tmp_path):
             assert model.settled_at({0: 94, 1: 1}).learned == 30
 
 
+@pytest.mark.usefixtures("forgetful")
 def test_labels_and_versions(operated, tmp_path, monkeypatch):
     model, file = operated(), tmp_path / "pets.ngg"
     assert "no earlier version" in model.attempt("rollback").failure()
