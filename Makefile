@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed-demo
 	@$(BIN)/ngg-stream demo
 
+# The tests mostly wait for servers, so more of them run at once than there may be cores.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
