@@ -86,6 +86,10 @@ LIVE_OUTCOMES = _counter(
 DRIFT_EVENTS = _counter("ngg_drift_events_total", "Times that stale posts were forgotten.")
 RETRAININGS = _counter("ngg_retrainings_total", "Heads trained: promoted or rejected.", "outcome")
 
+# The API
+API_REQUESTS = _counter("ngg_api_requests_total", "Requests answered.", "route", "status")
+API_REQUEST_SECONDS = _seconds("ngg_api_request_seconds", "From request to answer.", "route")
+
 _labels_with_series: set[str] = set()
 
 
