@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ngg_stream.errors import CorruptError, UsageError
+from ngg_stream.model.head import Report
 from ngg_stream.model.state import Position
 from ngg_stream.records.types import ModelVersion
 from ngg_stream.settings.service import RedisSettings
@@ -46,6 +47,8 @@ class Status(Struct, kw_only=True):
     """The labels that the head gives."""
     version: ModelVersion = ModelVersion(0, 0)
     versions: list[KeptVersion] = []
+    quality: Report | None = None
+    """The serving head's, on held-out posts."""
     topic_id: str = ""
     offsets: dict[int, int] = {}
     """The next feedback offset of each partition."""

@@ -27,6 +27,7 @@ def summarise(learner: Learner, outcomes: dict[int, Outcome], retraining: bool) 
         serving=[k for k in labeller.classes_given() if k != NO_LABEL] if labeller else [],
         version=ModelVersion(state.serving.graphs_version, head.facts.number if head else 0),
         versions=[_kept(version, version is serving) for version in state.history.versions],
+        quality=head.facts.report if head else None,
         topic_id=position.topic_id,
         offsets=position.feedback,
         control=position.control,
