@@ -1,0 +1,30 @@
+// How good each label is, and which labels are taken for each other.
+
+import { call } from "./api.js";
+import { byId, counted, gauge, labelName, percent, tableRow } from "./page.js";
+
+export async function showQuality(status) {
+  const report = await call("quality");
+  if (!report) {
+    byId("overall").textContent = "No head has been trained yet.";
+    return;
+  }
+  byId("overall").textContent =
+    `Micro-F1 ${percent(report.micro_f1)} and macro-F1 ${percent(report.macro_f1)}, ` +
+    `on ${counted(report.posts, "post")} held out when the head was trained.`;
+
+  const remembered = new Map(Object.entries(status.classes));
+  const labels = Object.entries(report.labels).sort(([a], [b]) => report.f1[a] - report.f1[b]);
+  byId("by-label").replaceChildren(
+    ...labels.map(([label, { precision, recall, support }]) =>
+      tableRow(
+        labelName(label), gauge(report.f1[label]), percent(precision), percent(recall),
+        support, remembered.get(label) ?? 0,
+      ),
+    ),
+  );
+  const pairs = report.confusions.map(({ actual, given, posts }) =>
+    tableRow(labelName(actual), labelName(given), posts),
+  );
+  byId("confusions").replaceChildren(...(pairs.length ? pairs : [tableRow("None recorded.")]));
+}
