@@ -1,0 +1,19 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t ngg-stream:0.1.0 .
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/ngg \
+ && /opt/ngg/bin/pip install --no-cache-dir -c constraints.txt ".[avro]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp ngg \
+ && mkdir -p /var/lib/ngg/repository
+COPY --from=build /opt/ngg /opt/ngg
+# Kernels are compiled for the processor that runs them, so at the start and not in the build.
+ENV PATH=/opt/ngg/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+WORKDIR /tmp
+EXPOSE 8080 9464
+ENTRYPOINT ["ngg-stream"]
+CMD ["--help"]
