@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ngg_stream.cli.options import command
+from ngg_stream.settings.api import ApiSettings
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 
@@ -43,23 +44,52 @@ def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> No
     running.serve(settings, running.learner(settings, recipe, learning))
 
 
-@command(settings=ServiceSettings, recipe=Recipe, learning=Learning, labelling=Labelling)
-def everything(
-    settings: ServiceSettings, recipe: Recipe, learning: Learning, labelling: Labelling
+@command(
+    settings=ServiceSettings, own=ApiSettings, recipe=Recipe, learning=Learning, labelling=Labelling
+)
+def api(
+    settings: ServiceSettings,
+    own: ApiSettings,
+    recipe: Recipe,
+    learning: Learning,
+    labelling: Labelling,
 ) -> None:
-    """Run a learner and a classifier in one process."""
+    """Serve the HTTP API and the console.
+
+    The settings of graphs and learning apply to a model that is trained on a collection.
+    """
+    from ngg_stream.services import running
+
+    running.serve(settings, running.api(settings, own, recipe, learning, labelling))
+
+
+@command(
+    settings=ServiceSettings, own=ApiSettings, recipe=Recipe, learning=Learning, labelling=Labelling
+)
+def everything(
+    settings: ServiceSettings,
+    own: ApiSettings,
+    recipe: Recipe,
+    learning: Learning,
+    labelling: Labelling,
+) -> None:
+    """Run a learner, a classifier and the API in one process.
+
+    If no port is set for the API and the usual one is taken, it takes a free one.
+    """
     from ngg_stream.services import running
 
     running.serve(
         settings,
         running.learner(settings, recipe, learning),
         running.classifier(settings, labelling),
+        running.api(settings, own, recipe, learning, labelling, any_port=True),
     )
 
 
 run = click.Group(
     "run",
-    commands={"classifier": classifier, "learner": learner, "all": everything},
+    commands={"classifier": classifier, "learner": learner, "api": api, "all": everything},
     help="Run a service, until SIGTERM or Ctrl-C.",
 )
 

@@ -14,6 +14,7 @@ from ngg_stream import metrics
 from ngg_stream.logs import configure_logging
 from ngg_stream.services.allocator import map_large_arrays
 from ngg_stream.services.health import Health
+from ngg_stream.settings.api import ApiSettings
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.connection import connect
@@ -44,6 +45,23 @@ def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> Se
     from ngg_stream.services.learner import run_learner  # a classifier does without its imports
 
     return Service("learner", lambda stop: run_learner(settings, recipe, learning, stop))
+
+
+def api(
+    settings: ServiceSettings,
+    own: ApiSettings,
+    recipe: Recipe,
+    learning: Learning,
+    labelling: Labelling,
+    *,
+    any_port: bool = False,
+) -> Service:
+    from ngg_stream.services.api.server import listen, run_api
+
+    listener = listen(own, any_port=any_port)  # now, so that a failure stands alone
+    return Service(
+        "api", lambda stop: run_api(listener, settings, own, recipe, learning, labelling, stop)
+    )
 
 
 def serve(settings: ServiceSettings, *services: Service) -> None:

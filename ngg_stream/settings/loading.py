@@ -13,12 +13,13 @@ from msgspec import Struct, inspect
 from msgspec.structs import FieldInfo, fields
 
 from ngg_stream.errors import UsageError
+from ngg_stream.settings.api import ApiSettings
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
 
 T = TypeVar("T", bound=Struct)
 
-GROUPS: tuple[type[Struct], ...] = (ServiceSettings, Recipe, Learning, Labelling)
+GROUPS: tuple[type[Struct], ...] = (ServiceSettings, ApiSettings, Recipe, Learning, Labelling)
 """One flat file serves every command, so a key is known if any of these has it."""
 
 # A comma ends a pair only where another KEY= follows: librdkafka's values hold commas.

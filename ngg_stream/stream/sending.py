@@ -31,8 +31,12 @@ def send_posts(settings: ServiceSettings, posts: Iterable[Post]) -> int:
 
 def send_feedback(settings: ServiceSettings, feedback: Iterable[Feedback]) -> int:
     """Send feedback under its ids, and return how much, once Kafka has it all."""
-    messages = ((each.id.encode(), encode_feedback(each), OWN_FORMAT) for each in feedback)
+    messages = feedback_messages(feedback)
     return _send(settings, settings.topics.feedback, settings.learner_group, messages)
+
+
+def feedback_messages(feedback: Iterable[Feedback]) -> Iterator[Outgoing]:
+    return ((each.id.encode(), encode_feedback(each), OWN_FORMAT) for each in feedback)
 
 
 def _send(settings: ServiceSettings, topic: str, group: str, messages: Iterable[Outgoing]) -> int:

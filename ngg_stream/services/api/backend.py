@@ -1,0 +1,102 @@
+"""What the routes ask of the model and the topics. Nothing here knows of HTTP."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ngg_stream.errors import UnavailableError, UsageError
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.records.types import Feedback
+from ngg_stream.services import operations
+from ngg_stream.services.api.repository import locate, retrain_from
+from ngg_stream.services.learning.messages import Retrain, Rollback
+from ngg_stream.settings.api import ApiSettings
+from ngg_stream.settings.model import Learning, Recipe
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.replica import Replica
+from ngg_stream.stream.sending import feedback_messages
+from ngg_stream.stream.writer import Writer
+
+T = TypeVar("T")
+
+_WRITER_PATIENCE_SECONDS = 2
+
+
+class Backend:
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        api: ApiSettings,
+        recipe: Recipe,
+        learning: Learning,
+        replica: Replica,
+        stop: threading.Event,
+    ) -> None:
+        self.settings = settings
+        self.repository = Path(api.repository) if api.repository else None
+        self._recipe, self._learning = recipe, learning
+        self._replica, self._stop = replica, stop
+        # One thread, since a labeller is valid only until the replica is next asked for one.
+        self._model_thread = ThreadPoolExecutor(1, "api-model")
+        self._writer = Writer(settings)
+        self._writing, self._changing = threading.Lock(), threading.Lock()
+
+    def close(self) -> None:
+        self._model_thread.shutdown()
+        with self._writing:
+            self._writer.close()
+
+    @property
+    def changing(self) -> bool:
+        return self._changing.locked()
+
+    async def with_model(self, work: Callable[[Labeller], T]) -> T:
+        """Run `work` on the latest model. Raises an UnavailableError if there is none."""
+
+        def run() -> T:
+            if labeller := self._replica.current():
+                return work(labeller)
+            raise UnavailableError(f"there is no model yet: {self._replica.waiting_for}")
+
+        return await asyncio.wrap_future(self._model_thread.submit(run))
+
+    def send(self, feedback: list[Feedback]) -> None:
+        """Returns once Kafka has it all."""
+        with _holding(self._writing, _WRITER_PATIENCE_SECONDS, "Kafka is slow to take feedback"):
+            self._writer.write(self.settings.topics.feedback, feedback_messages(feedback))
+            self._writer.flush()
+
+    def retrain(self, collection: str | None) -> str:
+        with self._one_change():
+            if collection is None:
+                return operations.request(self.settings, Retrain())
+            if self.repository is None:
+                raise UsageError("the API has no repository: see --repository")
+            path = locate(self.repository, collection)
+            return retrain_from(path, self.settings, self._recipe, self._learning, self._stop)
+
+    def roll_back(self, version: int | None) -> str:
+        with self._one_change():
+            change = Rollback(version or operations.previous_version(self.settings))
+            return operations.request(self.settings, change)
+
+    @contextmanager
+    def _one_change(self) -> Iterator[None]:
+        with _holding(self._changing, 0, "another retraining or rollback is under way"):
+            yield
+
+
+@contextmanager
+def _holding(lock: threading.Lock, patience: float, cause: str) -> Iterator[None]:
+    if not lock.acquire(timeout=patience):
+        raise UnavailableError(cause)
+    try:
+        yield
+    finally:
+        lock.release()

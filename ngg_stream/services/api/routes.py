@@ -1,0 +1,118 @@
+"""The calls under /v1. Their docstrings go into the OpenAPI document."""
+
+from functools import partial
+from typing import Annotated
+from xml.etree.ElementTree import Element
+
+from fastapi import APIRouter, Depends, Response
+from msgspec.json import Decoder
+from msgspec.structs import asdict
+
+from ngg_stream.errors import UsageError
+from ngg_stream.model import explanation
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.records.decode import content_id, decode_feedback, decode_post
+from ngg_stream.records.types import LabelRecord
+from ngg_stream.records.wire import WireFeedback, WirePost, parse
+from ngg_stream.services.api.backend import Backend
+from ngg_stream.services.api.bodies import (
+    Body,
+    body_of,
+    json_answer,
+    labels_as_xml,
+    read_records,
+    xml_answer,
+)
+from ngg_stream.services.api.guard import Permits
+from ngg_stream.services.api.repository import collections
+from ngg_stream.services.api.schema import (
+    Accepted,
+    ApiStatus,
+    Done,
+    PermitCount,
+    RetrainRequest,
+    RollbackRequest,
+    Schemas,
+)
+from ngg_stream.settings.model import Labelling
+from ngg_stream.store.status import KeptVersion, read_status
+
+Given = Annotated[Body, Depends(body_of)]
+
+
+def reading(
+    backend: Backend, labelling: Labelling, permits: Permits, schemas: Schemas
+) -> APIRouter:
+    """Calls that change nothing and show no stored post."""
+    router, settings = APIRouter(prefix="/v1"), backend.settings
+    posts, records = WirePost | list[WirePost], LabelRecord | list[LabelRecord]
+
+    @router.post("/label", **schemas.operation(posts, records, xml=True))
+    async def label(body: Given) -> Response:
+        """Label one post or a batch. JSON is answered in JSON, and XML in XML."""
+
+        def work(labeller: Labeller) -> Response:
+            posts, single = read_records(body, decode_post)
+            ids = [post.id or content_id(post) for post in posts]
+            records = labeller.label(posts, labelling).records(ids) if posts else []
+            if body.xml:
+                return xml_answer(labels_as_xml(records, single))
+            return json_answer(records[0] if single else records)
+
+        return await backend.with_model(work)
+
+    @router.post("/explain", **schemas.operation(WirePost, explanation.Explanation))
+    async def explain(body: Given, label: str | None = None) -> Response:
+        """Show what moved one post's score for `label`, or for its best label."""
+
+        def work(labeller: Labeller) -> Response:
+            posts, single = read_records(body, decode_post)
+            if not single:
+                raise UsageError("give one post, not a batch")
+            return json_answer(explanation.explain(labeller, posts[0], label or None))
+
+        return await backend.with_model(work)
+
+    @router.get("/status", **schemas.operation(None, ApiStatus))
+    def status() -> Response:
+        """The active model, the repository's contents and the free permits."""
+        stored = read_status(settings, settings.name)
+        stored.retraining |= backend.changing
+        listed = collections(backend.repository) if backend.repository else None
+        count = PermitCount(permits.total, permits.free)
+        return json_answer(ApiStatus(**asdict(stored), permits=count, repository=listed))
+
+    @router.get("/versions", **schemas.operation(None, list[KeptVersion]))
+    def versions() -> Response:
+        """The kept versions, each with its evaluation."""
+        return json_answer(read_status(settings, settings.name).versions)
+
+    return router
+
+
+def changing(backend: Backend, schemas: Schemas) -> APIRouter:
+    """Calls that change the model."""
+    router, pieces = APIRouter(prefix="/v1"), WireFeedback | list[WireFeedback]
+
+    @router.post("/feedback", **schemas.operation(pieces, Accepted, status=202, xml=True))
+    def feedback(body: Given) -> Response:
+        """Put one piece of feedback or a batch on the topic. If any is bad, none is sent."""
+        pieces, _ = read_records(body, partial(decode_feedback, key=None))
+        backend.send(pieces)
+        if body.xml:
+            return xml_answer(Element("accepted", count=str(len(pieces))), 202)
+        return json_answer(Accepted(len(pieces)), 202)
+
+    @router.post("/retrain", **schemas.operation(RetrainRequest, Done))
+    def retrain(body: Given) -> Response:
+        """Retrain on the remembered posts, or replace the model by one trained on a collection."""
+        asked = parse(Decoder(RetrainRequest), body.content or b"{}")
+        return json_answer(Done(backend.retrain(asked.collection)))
+
+    @router.post("/rollback", **schemas.operation(RollbackRequest, Done))
+    def rollback(body: Given) -> Response:
+        """Go back to a kept version; by default, the one before the serving version."""
+        asked = parse(Decoder(RollbackRequest), body.content or b"{}")
+        return json_answer(Done(backend.roll_back(asked.version)))
+
+    return router
