@@ -77,7 +77,16 @@ HEAD_AGE = _gauge("ngg_head_age_seconds", "Time since the serving head was train
 LEARNER_ACTIVE = _gauge("ngg_learner_active", "1 in the learner that leads, else 0.")
 FEEDBACK_READ = _counter("ngg_feedback_total", "Feedback messages read and stored.")
 POSTS_REMEMBERED = _gauge("ngg_posts_remembered", "Posts that the class graphs are made of.")
+FEEDBACK_LAG = _gauge("ngg_feedback_lag", "Offsets yet to be read on the feedback topic.")
+LABELS_KNOWN = _gauge("ngg_labels_known", "Labels that the remembered posts have.")
 GRAPH_EDGES = _gauge("ngg_graph_edges", "Distinct edges in the class graphs.")
+GRAPH_BYTES = _gauge("ngg_graph_bytes", "The estimated size of the class graphs.")
+MODEL_BYTES = _gauge("ngg_model_bytes", "The estimated size of graphs, posts and versions.")
+MODEL_ALLOWANCE = _gauge(
+    "ngg_model_allowance_bytes", "The model's part of the memory budget; 0 if there is none."
+)
+MEMORY_BUDGET = _gauge("ngg_memory_budget_bytes", "The memory budget; 0 if there is none.")
+UNSEEN_BY_HEAD = _gauge("ngg_unseen_by_head", "Changes to posts since the last retraining.")
 LIVE_OUTCOMES = _counter(
     "ngg_live_outcomes_total",
     "New feedback posts, by whether the best label was right just before each was learned.",
@@ -91,6 +100,13 @@ API_REQUESTS = _counter("ngg_api_requests_total", "Requests answered.", "route",
 API_REQUEST_SECONDS = _seconds("ngg_api_request_seconds", "From request to answer.", "route")
 
 _labels_with_series: set[str] = set()
+
+
+def start_series(service: str, *topics: str) -> None:
+    """Export zeros for a service that reads `topics`: `increase` misses a series' first value."""
+    REJECTED_SHARE.labels(service)
+    for topic in topics:
+        OFFSETS_LOST.labels(topic)
 
 
 def count_labels(given: Mapping[str, int]) -> None:

@@ -9,6 +9,7 @@ from ngg_stream import metrics
 from ngg_stream.errors import RecordError, UnavailableError
 from ngg_stream.logs import Throttle
 from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.verdicts import LOW_CONFIDENCE, NO_EVIDENCE
 from ngg_stream.model.warmup import compile_kernels
 from ngg_stream.records.decode import content_id, decode_post, fallback_id
 from ngg_stream.records.encode import encode_feedback, encode_label_record
@@ -40,6 +41,9 @@ def run_classifier(settings: ServiceSettings, labelling: Labelling, stop: thread
     Without a model the classifier stays out of the group, so that it holds no partitions.
     """
     topics = settings.topics
+    metrics.start_series("classifier", topics.posts)
+    for reason in (NO_EVIDENCE, LOW_CONFIDENCE):
+        metrics.ABSTENTIONS.labels(reason)
     hashtags = Hashtags(settings.hashtags) if settings.hashtags else None
     needed = [topics.posts, topics.labels, topics.dead_letters]
     ensure_topics(settings, [*needed, topics.feedback] if hashtags else needed)

@@ -10,6 +10,7 @@ from ngg_stream.errors import UnavailableError
 from ngg_stream.logs import Throttle
 from ngg_stream.services import health
 from ngg_stream.services.backoff import Backoff
+from ngg_stream.services.learning import reporting
 from ngg_stream.services.learning.keeping import Kept, write_back_if_lost
 from ngg_stream.services.learning.opening import Order
 from ngg_stream.services.learning.term import Term
@@ -36,6 +37,7 @@ def run_learner(
     With no `learning` settings it reads no new feedback, and only makes operators' changes.
     A wrong address or setting raises a UsageError at the start; later outages are waited out.
     """
+    reporting.start_series(settings.topics.feedback, settings.topics.control)
     with closing(connect(settings)) as client:
         refuse_eviction(client)
         ensure_topics(settings)

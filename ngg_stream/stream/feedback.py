@@ -76,6 +76,10 @@ class FeedbackReader:
         """Whether everything within `bounds` has been read, even if a commit marker ends it."""
         return self._feedback.has_reached(bounds[0]) and self._control.has_reached({0: bounds[1]})
 
+    def lag(self) -> int:
+        """Feedback offsets yet to be read. Asks no broker."""
+        return self._feedback.lag()
+
     def topic_id(self) -> str:
         """Identifies this feedback topic; empty on the built-in broker."""
         return topic_id(self._settings, self._settings.topics.feedback)

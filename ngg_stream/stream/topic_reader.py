@@ -60,13 +60,28 @@ class TopicReader:
         """
         if self._waiting:
             return False
-        with attempting(f"read {self._topic}"):
-            places = self._consumer.position([TopicPartition(self._topic, p) for p in self._next])
-        reached = {p.partition: max(p.offset, self._next[p.partition]) for p in places}
+        reached = self._fetched()
         return all(max(low, reached.get(p, low)) >= high for p, (low, high) in bounds.items())
+
+    def lag(self) -> int:
+        """Offsets between what `read` has returned and the ends that the client last heard of."""
+        lag = sum(map(len, self._waiting))
+        with attempting("measure the lag"):
+            for partition, offset in self._fetched().items():
+                if offset >= 0:
+                    place = TopicPartition(self._topic, partition)
+                    _, end = self._consumer.get_watermark_offsets(place, cached=True)
+                    lag += max(0, end - offset)
+        return lag
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _fetched(self) -> dict[int, int]:
+        """Each partition's next offset to fetch; negative until it is known."""
+        with attempting(f"read {self._topic}"):
+            places = self._consumer.position([TopicPartition(self._topic, p) for p in self._next])
+        return {p.partition: max(p.offset, self._next[p.partition]) for p in places}
 
     def _take_added_partitions(self) -> None:
         with suppress(UnavailableError):  # the next look will do

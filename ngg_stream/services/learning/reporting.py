@@ -3,6 +3,7 @@
 import logging
 
 from ngg_stream import metrics
+from ngg_stream.model import budget
 from ngg_stream.model.head import NO_LABEL
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.schedule import too_few
@@ -54,9 +55,25 @@ def _kept(version: Version, is_serving: bool) -> KeptVersion:
     )
 
 
-def update_gauges(learner: Learner) -> None:
-    metrics.POSTS_REMEMBERED.set(len(learner.state.memory.posts))
-    metrics.GRAPH_EDGES.set(learner.state.serving.graphs.edge_count)
+def start_series(*topics: str) -> None:
+    metrics.start_series("learner", *topics)
+    for outcome in ("promoted", "rejected"):
+        metrics.RETRAININGS.labels(outcome)
+    for outcome in ("right", "wrong"):
+        metrics.LIVE_OUTCOMES.labels(outcome)
+
+
+def update_gauges(learner: Learner, lag: int) -> None:
+    state, budget_mb = learner.state, learner.settings.memory_mb
+    metrics.FEEDBACK_LAG.set(lag)
+    metrics.POSTS_REMEMBERED.set(len(state.memory.posts))
+    metrics.LABELS_KNOWN.set(len(state.memory.post_counts))
+    metrics.UNSEEN_BY_HEAD.set(state.history.changes)
+    metrics.GRAPH_EDGES.set(state.serving.graphs.edge_count)
+    metrics.GRAPH_BYTES.set(state.serving.graphs.size)
+    metrics.MODEL_BYTES.set(budget.footprint(state))
+    metrics.MODEL_ALLOWANCE.set(budget.allowance(budget_mb))
+    metrics.MEMORY_BUDGET.set(budget_mb * 2**20)
 
 
 def announce(version: Version) -> None:

@@ -81,7 +81,7 @@ class Term:
                 self._check_in()
                 if self._heartbeat.due():
                     self._writer.check_tip()
-                    reporting.update_gauges(self._learner)
+                    reporting.update_gauges(self._learner, self._reader.lag())
                     health.progressed()
                 if self._inbox.fetch():
                     self._make_changes()
