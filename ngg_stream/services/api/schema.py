@@ -12,6 +12,8 @@ from msgspec.json import schema_components
 from ngg_stream.services.api.repository import Collection
 from ngg_stream.store.status import Status
 
+_REFERENCE = "#/components/schemas/{name}"
+
 
 class RetrainRequest(Struct, forbid_unknown_fields=True):
     collection: Annotated[str, Meta(min_length=1, max_length=1024)] | None = None
@@ -74,6 +76,6 @@ class Schemas:
         components.setdefault("schemas", {}).update(self._components)
 
     def _content(self, kind: object, xml: bool = False) -> dict[str, Any]:
-        [schema], components = schema_components([kind], "#/components/schemas/{name}")
+        [schema], components = schema_components([kind], ref_template=_REFERENCE)
         self._components |= components
         return {"application/json": {"schema": schema}} | ({"application/xml": {}} if xml else {})
