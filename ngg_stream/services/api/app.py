@@ -32,7 +32,9 @@ def application(backend: Backend, api: ApiSettings, labelling: Labelling, token:
         routes.reading(backend, labelling, permits, schemas), dependencies=if_exposed
     )
     app.include_router(routes.changing(backend, schemas), dependencies=always)
-    app.include_router(review.router(backend.settings, needs_token), dependencies=if_exposed)
+    app.include_router(
+        review.router(backend.settings, needs_token, schemas), dependencies=if_exposed
+    )
     # Not a mount, which would answer a call's wrong method in place of the call.
     app.router.default = StaticFiles(directory=_CONSOLE, html=True)
     for kind in (RecordError, UsageError, UnavailableError, ClientDisconnect):
