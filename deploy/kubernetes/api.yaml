@@ -66,7 +66,8 @@ spec:
         - name: config
           configMap: {name: ngg-config}
         - name: tmp
-          emptyDir: {sizeLimit: 1Gi}
+          # An archive of up to 2 GiB is unpacked here.
+          emptyDir: {sizeLimit: 3Gi}
 ---
 apiVersion: v1
 kind: Service
