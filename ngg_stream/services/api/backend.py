@@ -1,7 +1,5 @@
 """What the routes ask of the model and the topics. Nothing here knows of HTTP."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable, Iterator

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
@@ -43,24 +44,24 @@ async def body_of(request: Request) -> Body:
 
 def read_records(body: Body, decode: Callable[[bytes], T]) -> Records[T]:
     """One record or a batch. If any is bad, a RecordError says which."""
-    messages: Sequence[msgspec.Raw | dict[str, object]]
+    members: Sequence[Any]
+    as_message: Callable[[Any], bytes] = bytes
     if body.xml:
-        messages, single = parse_documents(body.content)
+        members, single = parse_documents(body.content)
+        as_message = partial(as_json, shape=WireFeedback)
     elif body.content.lstrip().startswith(b"["):
         # The limit of a post holds for each member, and the batch has its own.
-        messages, single = parse(_list, Rewritten(body.content)), False
+        members, single = parse(_list, Rewritten(body.content)), False
     else:
         return Records([decode(body.content)], True)
-    if len(messages) > MAX_BATCH:
+    if len(members) > MAX_BATCH:
         raise RecordError(
-            "too_large", f"the batch has {len(messages):,} records; the limit is {MAX_BATCH:,}"
+            "too_large", f"the batch has {len(members):,} records; the limit is {MAX_BATCH:,}"
         )
     items = []
-    for number, each in enumerate(messages, 1):
+    for number, each in enumerate(members, 1):
         try:
-            items.append(
-                decode(as_json(each, WireFeedback) if isinstance(each, dict) else bytes(each))
-            )
+            items.append(decode(as_message(each)))
         except RecordError as error:
             raise RecordError(error.reason, f"record {number}: {error}") from None
     return Records(items, single)
