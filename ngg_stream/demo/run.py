@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ngg_stream.demo.client import Client
+from ngg_stream.demo.console import start_console
 from ngg_stream.demo.redis_server import find_redis
 from ngg_stream.demo.screen import Screen
 from ngg_stream.demo.script import Part, Script
@@ -165,8 +166,12 @@ def _stepping(rows: Iterable[Feedback], step: Callable[[], None]) -> Iterator[Fe
 
 
 def _stay(system: System, screen: Screen) -> None:
+    with screen.busy("Starting the API"):
+        link = start_console(system)
     # Ctrl-C is the way out from the moment that it is offered.
     with suppress(KeyboardInterrupt):
+        screen.heading("The console")
+        screen.say(link, "cyan")
         screen.heading("Still running, until Ctrl-C. In another terminal:")
         screen.say("export " + " ".join(map("=".join, system.variables.items())))
         program = shlex.quote(sys.executable) + " -m ngg_stream"

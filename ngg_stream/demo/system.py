@@ -22,6 +22,18 @@ class System:
     variables: dict[str, str]
     """The environment that points a command at this system."""
     services: list[Child]
+    _folder: Path
+    _stops: ExitStack
+
+    def start(self, role: str, **variables: str) -> None:
+        """Run a service until the system stops."""
+        # The user's own settings may name a real cluster, and must not reach these services.
+        env = {key: value for key, value in os.environ.items() if not key.startswith("NGG_")}
+        env |= self.variables | {"NGG_METRICS_PORT": "0"} | variables
+        command = [sys.executable, "-P", "-m", "ngg_stream", "run", role]
+        service = Child(f"the {role}", command, self._folder / f"{role}.log", env)
+        self._stops.callback(service.stop, timeout=3)
+        self.services.append(service)
 
     def check(self) -> None:
         """Raise FatalError if a service has ended."""
@@ -47,16 +59,9 @@ def running_system(redis_executable: Path) -> Iterator[System]:
             "NGG_REDIS_URL": redis.url,
             "NGG_BUILTIN_BROKER": "true",
         }
-        # The user's own settings may name a real cluster, and must not reach these services.
-        env = {key: value for key, value in os.environ.items() if not key.startswith("NGG_")}
-        env |= variables | {"NGG_METRICS_PORT": "0"}
-        services = []
-        for role in ("learner", "classifier"):
-            command = [sys.executable, "-P", "-m", "ngg_stream", "run", role]
-            service = Child(f"the {role}", command, folder / f"{role}.log", env)
-            stack.callback(service.stop, timeout=3)
-            services.append(service)
-        system = System(settings, variables, services)
+        system = System(settings, variables, [], folder, stack.enter_context(ExitStack()))
+        system.start("learner")
+        system.start("classifier")
         # A send to this broker waits for its reader, and would not notice that it has died.
         before = signal.signal(signal.SIGCHLD, lambda *_: system.check())
         stack.callback(signal.signal, signal.SIGCHLD, before)

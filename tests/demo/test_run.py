@@ -47,9 +47,9 @@ def read_until(demo, words):
     return output
 
 
-def assert_cleaned_up(output, scratch):
+def assert_cleaned_up(output, scratch, servers=2):
     ports = set(re.findall(r"127\.0\.0\.1:(\d+)", output))
-    assert len(ports) == 2
+    assert len(ports) == servers
     for port in ports:
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", int(port)))
@@ -109,5 +109,6 @@ def test_stay_serves_other_commands_until_sigterm(start_demo, scratch):
     demo.communicate(timeout=60)
 
     assert json.loads(status)["learned"] == 320
+    assert re.search(r"http://127\.0\.0\.1:\d+/#token=[\w-]{32}$", output, re.MULTILINE)
     assert demo.returncode == 0
-    assert_cleaned_up(output, scratch)
+    assert_cleaned_up(output, scratch, servers=3)

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { REASONS, byId, element, ranked, reporting, scoreButton } from "./page.js";
 
 const TYPING_PAUSE_MILLISECONDS = 250;
-const FAINTEST_SHOWN = 0.04; // of the strongest weight
+const FAINTEST_SHOWN = 0.15; // of the strongest weight
 let timer;
 let latest = 0;
 
