@@ -43,6 +43,7 @@ class Backend:
         # One thread, since a labeller is valid only until the replica is next asked for one.
         self._model_thread = ThreadPoolExecutor(1, "api-model")
         self._writer = Writer(settings)
+        self._writer.open()  # connecting takes a second, which the first feedback would wait for
         self._writing, self._changing = threading.Lock(), threading.Lock()
 
     def close(self) -> None:
