@@ -16,7 +16,7 @@ from ngg_stream.settings.service import ServiceSettings
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A file of labelled posts, in place of the packaged sample.",
 )
-@click.option("--stay", is_flag=True, help="Keep everything up, with the web console, until Ctrl-C.")
+@click.option("--stay", is_flag=True, help="Keep everything up, with the console, until Ctrl-C.")
 def demo(data: Path | None, stay: bool) -> None:
     """Show the whole system at work on this machine.
 
