@@ -119,7 +119,8 @@ def test_a_secured_deployment_outlasts_a_failover_and_a_silent_broker(
         stack.callback(lambda: print(service.output()))
         stack.callback(service.kill)
         service.wait_for("waiting for a model", COMPILING_SECONDS)
-        eventually(lambda: get(service, "/readyz") == (503, "classifier: waiting for a model\n"))
+        waiting = "classifier: waiting for a model\napi: waiting for a model\n"
+        eventually(lambda: get(service, "/readyz") == (503, waiting))
         assert get(service, "/healthz") == (200, "ok\n")
         assert get(service, "/health")[0] == 404
 
