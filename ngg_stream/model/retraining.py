@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from ngg_stream.model.state import State, Version, pack_serials
 from ngg_stream.settings.model import Learning
 
 _LEAST_CONTESTED, _MOST_CONTESTED = 30, 400
+_LEAST_OVERLAP = 0.7
 _CLEARLY_WORSE_BY = 0.02
 _STANDARD_ERRORS = 2.5
 
@@ -110,7 +111,10 @@ class Retraining:
             return []
         seen = {post.text for post in self.posts if post.moment < self._rival_horizon}
         fresh = list({post.text: post for post in self.posts if post.text not in seen}.values())
-        spare = Counter({label: count // 20 for label, count in self.graphs.examples().items()})
+        examples = self.graphs.examples()
+        if _overlap(Counter(k for post in fresh for k in post.classes), examples) < _LEAST_OVERLAP:
+            return []  # as in a sorted import: a head that favours those labels would win unfairly
+        spare = Counter({label: count // 20 for label, count in examples.items()})
         contest = []
         for post in random.Random(0).sample(fresh, min(len(fresh) // 3, _MOST_CONTESTED)):
             if all(spare[label] > 0 for label in post.classes):
@@ -134,6 +138,12 @@ class Retraining:
         gains = after[0] / after[1] - before[0] / before[1]
         doubt = _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains))
         self._clearly_worse = bool(-gains.mean() > max(_CLEARLY_WORSE_BY, doubt))
+
+
+def _overlap(these: Mapping[str, int], those: Mapping[str, int]) -> float:
+    """How much two distributions of labels have in common, from 0 to 1."""
+    here, there = sum(these.values()), sum(those.values())
+    return sum(min(count / here, those.get(label, 0) / there) for label, count in these.items())
 
 
 def truth(posts: list[Remembered], classes: tuple[str, ...]) -> Marks:

@@ -52,7 +52,11 @@ class Trial:
         lead = (self._wins - self._losses) / math.sqrt(max(self._wins + self._losses, 1))
         # A candidate that just gives the changed labels more often gains here and loses elsewhere.
         keeps_its_gain = 2 * self._overall_lead > self._wins - self._losses
-        if lead >= _STANDARD_ERRORS_TO_WIN and keeps_its_gain and self._contradicts_the_stale_posts():
+        if (
+            lead >= _STANDARD_ERRORS_TO_WIN
+            and keeps_its_gain
+            and self._contradicts_the_stale_posts()
+        ):
             return Verdict.WON
         if lead <= -_STANDARD_ERRORS_TO_LOSE:
             return Verdict.LOST

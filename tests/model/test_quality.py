@@ -35,6 +35,16 @@ def test_input_sorted_by_label_scores_as_shuffled_input_does(lessons, plain):
     assert accuracy(trained(by_label), TEST) == pytest.approx(accuracy(plain, TEST), abs=0.01)
 
 
+def test_a_sorted_import_through_the_stream_leaves_no_label_favoured(lessons, plain):
+    by_label = sorted(lessons, key=lambda piece: piece.labels)
+    learner = trained(by_label[:7500])
+    for start in range(7500, len(by_label), 250):
+        learner.learn(by_label[start : start + 250])
+        learner.retrain_if_due(quiet=start + 250 == len(by_label))
+    assert all(version.promoted for version in learner.state.history.versions)
+    assert accuracy(learner, TEST) == pytest.approx(accuracy(plain, TEST), abs=0.01)
+
+
 def test_repeats_under_new_ids_change_nothing(lessons, plain):
     repeats = [replace(piece, id=f"{n}-{piece.id}") for piece in lessons[:50] for n in range(40)]
     repeated = trained(lessons + repeats)
