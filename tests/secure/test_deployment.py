@@ -119,8 +119,9 @@ def test_a_secured_deployment_outlasts_a_failover_and_a_silent_broker(
         stack.callback(lambda: print(service.output()))
         stack.callback(service.kill)
         service.wait_for("waiting for a model", COMPILING_SECONDS)
-        waiting = "classifier: waiting for a model\napi: waiting for a model\n"
-        eventually(lambda: get(service, "/readyz") == (503, waiting))
+        waiting = ["api: waiting for a model", "classifier: waiting for a model"]
+        eventually(lambda: sorted(get(service, "/readyz")[1].splitlines()) == waiting)
+        assert get(service, "/readyz")[0] == 503
         assert get(service, "/healthz") == (200, "ok\n")
         assert get(service, "/health")[0] == 404
 
