@@ -1,5 +1,6 @@
 """Read the whole of a topic from given offsets, outside any group."""
 
+import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +14,7 @@ from ngg_stream.stream.clients import REQUEST_SECONDS, as_error, attempting, new
 from ngg_stream.stream.messages import Message, check_continuity, ends, fetch, in_batches
 
 _LOOK_FOR_PARTITIONS_SECONDS = 5.0
+_NEW_LEADER_SECONDS = 3.0
 
 
 class TopicReader:
@@ -103,6 +105,16 @@ def partitions_of(consumer: Consumer, topic: str, timeout: float = REQUEST_SECON
 
 
 def bounds_of(consumer: Consumer, topic: str) -> dict[int, tuple[int, int]]:
+    # A broker is named as a new partition's leader a moment before it answers for it.
+    deadline = time.monotonic() + _NEW_LEADER_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(UnavailableError):
+            return _ask_bounds(consumer, topic)
+        time.sleep(0.1)
+    return _ask_bounds(consumer, topic)
+
+
+def _ask_bounds(consumer: Consumer, topic: str) -> dict[int, tuple[int, int]]:
     with attempting(f"find the ends of {topic}"):
         return {
             p: consumer.get_watermark_offsets(TopicPartition(topic, p), REQUEST_SECONDS)
