@@ -1,4 +1,4 @@
-"""Commands that need only files: train, predict and evaluate."""
+"""Commands that need only files: train and predict."""
 
 import gc
 import sys
@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ngg_stream.cli.options import DATA, command, json_option, model_option
+from ngg_stream.cli.options import DATA, command, model_option
 from ngg_stream.cli.progress import progress_bar, reading
-from ngg_stream.cli.terminal import Skips, counted, say, write, write_json, write_table
+from ngg_stream.cli.terminal import Skips, counted, say, write
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 
 if TYPE_CHECKING:
     from ngg_stream.model.labeller import Labeller
-    from ngg_stream.study.evaluation import Quality
 
-_model_to_use = model_option("A model file, from train or export.", exists=True)
+model_to_use = model_option("A model file, from train or export.", exists=True)
 
 
 @command(recipe=Recipe, learning=Learning, layout=Layout)
@@ -63,7 +62,7 @@ def train(
 
 @command(labelling=Labelling, layout=Layout)
 @click.argument("data", default="-", type=DATA)
-@_model_to_use
+@model_to_use
 def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> None:
     """Label the posts in a file, or on standard input.
 
@@ -73,7 +72,7 @@ def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> No
 
     from ngg_stream.corpus.reading import post_batches
 
-    labeller = _load(model, labelling)
+    labeller = load_model(model, labelling)
     encode_lines = Encoder().encode_lines
     # A batch holds thousands of short-lived objects with no cycles among them.
     gc.set_threshold(100_000)
@@ -85,29 +84,7 @@ def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> No
             write(encode_lines(verdicts.records([post.id for post in batch.records])))
 
 
-@command(labelling=Labelling, layout=Layout)
-@click.argument("data", type=DATA)
-@_model_to_use
-@json_option
-def evaluate(data: Path, model: Path, as_json: bool, labelling: Labelling, layout: Layout) -> None:
-    """Score a model on labelled posts.
-
-    Gives precision, recall and F1 for each label, and overall scores. An abstention counts as a
-    miss. Use posts that the model has not learned.
-    """
-    from ngg_stream.corpus.reading import example_batches
-    from ngg_stream.study.evaluation import evaluate_labeller
-
-    labeller = _load(model, labelling)
-    with Skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
-        quality = evaluate_labeller(labeller, labelling, rows, skip)
-    if as_json:
-        write_json(quality)
-    else:
-        _write_quality(quality)
-
-
-def _load(model: Path, labelling: Labelling) -> "Labeller":
+def load_model(model: Path, labelling: Labelling) -> "Labeller":
     with progress_bar("Loading the model"):
         from ngg_stream.model.files import load_labeller
         from ngg_stream.model.verdicts import check_thresholds
@@ -117,26 +94,4 @@ def _load(model: Path, labelling: Labelling) -> "Labeller":
     return labeller
 
 
-def _write_quality(quality: "Quality") -> None:
-    write_table(
-        ["label", "precision", "recall", "F1", "posts"],
-        (
-            [name, f"{q.precision:.1%}", f"{q.recall:.1%}", f"{q.f1:.1%}", f"{q.support:,}"]
-            for name, q in quality.labels.items()
-        ),
-    )
-    write(b"\n")
-    write_table(
-        [],
-        [
-            ["posts", f"{quality.posts:,}"],
-            ["micro-F1", f"{quality.micro_f1:.1%}"],
-            ["macro-F1", f"{quality.macro_f1:.1%}"],
-            ["exact matches" if quality.multilabel else "accuracy", f"{quality.accuracy:.1%}"],
-            ["abstentions", f"{quality.abstention_rate:.1%}"],
-            ["calibration error", f"{quality.expected_calibration_error:.3f}"],
-        ],
-    )
-
-
-COMMANDS = [train, predict, evaluate]
+COMMANDS = [train, predict]

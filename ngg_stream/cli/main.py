@@ -8,7 +8,17 @@ from typing import Any, NoReturn
 
 import click
 
-from ngg_stream.cli import changes, dead_letters, explain, files, replay, services, stored, topics
+from ngg_stream.cli import (
+    changes,
+    dead_letters,
+    evaluate,
+    explain,
+    files,
+    replay,
+    services,
+    stored,
+    topics,
+)
 from ngg_stream.cli.terminal import say
 from ngg_stream.errors import NggError, UsageError
 
@@ -41,6 +51,7 @@ class _Root(click.Group):
         *topics.COMMANDS,
         dead_letters.dead_letters,
         *files.COMMANDS,
+        evaluate.evaluate,
         replay.replay,
         explain.explain,
         *stored.COMMANDS,

@@ -1,0 +1,109 @@
+"""The one template of HTML reports: a single file, with no scripts and nothing to fetch."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from ngg_stream.printable import printable
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
+  max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }}
+h1 {{ font-size: 1.6rem }}
+h2 {{ font-size: 1.2rem; margin-top: 2.2rem }}
+.table {{ overflow-x: auto; margin: 1rem 0 }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
+th, td {{ padding: .3rem .7rem; border-bottom: 1px solid #d8dee4; text-align: right;
+  vertical-align: top; max-width: 32rem; unicode-bidi: plaintext }}
+.text {{ text-align: left }}
+figure {{ margin: 1rem 0 }}
+figcaption {{ color: #57606a }}
+img {{ max-width: 100% }}
+</style>
+<h1>{title}</h1>
+{body}
+</html>
+"""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+    def html(self) -> str:
+        return f"<h2>{_text(self.text)}</h2>"
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+    def html(self) -> str:
+        return f"<p>{_text(self.text)}</p>"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `text_columns` are set to the left, and the rest, as numbers, to the right."""
+
+    header: Sequence[str]
+    rows: Iterable[Sequence[str]]
+    text_columns: int = 1
+
+    def html(self) -> str:
+        head = f"<thead>{self._row('th', self.header)}</thead>" if self.header else ""
+        body = "\n".join(self._row("td", row) for row in self.rows)
+        return f'<div class="table"><table>{head}<tbody>\n{body}\n</tbody></table></div>'
+
+    def _row(self, tag: str, cells: Sequence[str]) -> str:
+        kinds = ["text"] * self.text_columns + ["number"] * len(cells)
+        pairs = zip(kinds, cells, strict=False)
+        return (
+            "<tr>" + "".join(f'<{tag} class="{k}">{_text(c)}</{tag}>' for k, c in pairs) + "</tr>"
+        )
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Users' text in `figure` must be `printable`, and drawn with `parse_math=False`."""
+
+    figure: Figure
+    caption: str
+
+    def html(self) -> str:
+        picture = io.BytesIO()
+        # The browser draws the letters, so scripts that matplotlib's font lacks still show.
+        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            self.figure.savefig(picture, format="svg")
+        source = "data:image/svg+xml;base64," + b64encode(picture.getvalue()).decode()
+        caption = _text(self.caption)
+        image = f'<img src="{source}" alt="{caption}">'
+        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+
+
+Part = Heading | Paragraph | Table | Plot
+
+
+def write_report(path: Path, title: str, parts: Iterable[Part]) -> None:
+    """Write a page of `parts`. All text is shown as text, whatever it holds."""
+    body = "\n".join(part.html() for part in parts)
+    path.write_text(_PAGE.format(title=_text(title), body=body), encoding="utf-8")
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
