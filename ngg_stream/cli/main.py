@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from ngg_stream.cli import (
+    ablation,
     changes,
     dead_letters,
     evaluate,
@@ -53,6 +54,7 @@ class _Root(click.Group):
         *files.COMMANDS,
         evaluate.evaluate,
         replay.replay,
+        ablation.ablation,
         explain.explain,
         *stored.COMMANDS,
         *changes.COMMANDS,

@@ -1,7 +1,7 @@
 """How well the labels that a model gives agree with the true ones."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from ngg_stream.corpus.reading import Batch, OnSkip
 from ngg_stream.errors import UsageError
-from ngg_stream.records.types import Feedback
+from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Labelling
 
 if TYPE_CHECKING:
     from ngg_stream.model.labeller import Labeller
+    from ngg_stream.model.verdicts import Verdicts
 
 CALIBRATION_BINS = 15
 
@@ -125,27 +126,45 @@ def _share(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
+class LabelledPost(Struct, frozen=True):
+    id: str
+    post: Post
+    labels: tuple[str, ...]
+    message: bytes
+    """The whole row, as JSON."""
+
+
+def labelled_posts(batch: Batch[Feedback], on_skip: OnSkip) -> list[LabelledPost]:
+    """The rows that have both a post and labels; the rest go to `on_skip`."""
+    rows = []
+    for index, row in enumerate(batch.records):
+        if row.post is None or row.labels is None:
+            on_skip(f"{batch.where(index)}: the row is not a post with text and labels")
+        else:
+            rows.append(LabelledPost(row.id, row.post, row.labels, batch.messages[index]))
+    return rows
+
+
 def evaluate_labeller(
-    labeller: "Labeller", settings: Labelling, batches: Iterable[Batch[Feedback]], on_skip: OnSkip
+    labeller: "Labeller",
+    settings: Labelling,
+    batches: Iterable[Batch[Feedback]],
+    on_skip: OnSkip,
+    observe: "Callable[[list[LabelledPost], Verdicts], None] | None" = None,
 ) -> Quality:
-    """Score `labeller` on every row that has both a post and labels; the rest go to `on_skip`."""
+    """Score `labeller` on the `labelled_posts`. `observe` is shown each batch and its answers."""
     tally = Tally()
     for batch in batches:
-        posts, truth = [], []
-        for index, row in enumerate(batch.records):
-            if row.post is None or row.labels is None:
-                on_skip(f"{batch.where(index)}: the row is not a post with text and labels")
-            else:
-                posts.append(row.post)
-                truth.append(row.labels)
-        if posts:
-            verdicts = labeller.label(posts, settings)
+        if rows := labelled_posts(batch, on_skip):
+            verdicts = labeller.label([row.post for row in rows], settings)
             tally.add(
-                truth,
+                [row.labels for row in rows],
                 verdicts.given(),
                 probabilities=verdicts.probabilities,
                 columns=labeller.labels,
                 abstentions=sum(verdicts.reason_counts().values()),
                 multilabel=labeller.multilabel,
             )
+            if observe:
+                observe(rows, verdicts)
     return tally.quality()

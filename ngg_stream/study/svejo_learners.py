@@ -1,0 +1,78 @@
+"""The Svejo.net paper's splits, and its four learners, each run one label versus all."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Perceptron, SGDClassifier
+from sklearn.naive_bayes import MultinomialNB
+
+from ngg_stream.model.measures import Marks
+
+HANDS = 20
+"""Posts are dealt into this many equal hands, of which each part of a split gets some."""
+_DEVELOPMENT_AND_TEST_HANDS = {"70/15/15": (3, 3), "9:1": (0, 2)}
+_SMOOTHINGS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
+
+LEARNERS: dict[str, list[Callable[[], BaseEstimator]]] = {
+    "naive Bayes": [partial(MultinomialNB, alpha=alpha) for alpha in _SMOOTHINGS],
+    "maximum entropy": [partial(LogisticRegression, solver="liblinear", random_state=0)],
+    "perceptron": [partial(Perceptron, random_state=0)],
+    # With two classes, MIRA's update is the passive-aggressive one.
+    "MIRA": [partial(SGDClassifier, penalty=None, learning_rate="pa1", eta0=1.0, random_state=0)],
+}
+"""Each learner's candidates. The first is used where there is no development set."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers."""
+
+    train: NDArray[np.intp]
+    development: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+
+def stratified_split(
+    labels: Sequence[Sequence[str]], scheme: str, random: np.random.Generator
+) -> Split:
+    """Keep the share of each set of labels in each part, however few posts it has."""
+    development, test = _DEVELOPMENT_AND_TEST_HANDS[scheme]
+    order = sorted(random.permutation(len(labels)).tolist(), key=lambda row: sorted(labels[row]))
+    hands = np.empty(len(labels), np.intp)
+    hands[order] = np.resize(random.permutation(HANDS), len(labels))
+    return Split(
+        train=random.permutation(np.flatnonzero(hands >= test + development)),
+        development=np.flatnonzero((test <= hands) & (hands < test + development)),
+        test=np.flatnonzero(hands < test),
+    )
+
+
+def one_versus_all(learner: str, counts: sparse.csr_matrix, truth: Marks, split: Split) -> Marks:
+    """By test post and label, whether that label's own classifier says yes."""
+    # Features that only held-out posts have would take a share of naive Bayes's smoothing.
+    known = counts[:, np.unique(counts[split.train].indices)]
+    train, development, test = known[split.train], known[split.development], known[split.test]
+    candidates = LEARNERS[learner] if len(split.development) else LEARNERS[learner][:1]
+
+    def answers(due: Marks) -> Marks:
+        taught = due[split.train]
+        if taught.all() or not taught.any() or not known.shape[1]:
+            return np.full(len(split.test), taught.all())
+        models = [candidate().fit(train, taught) for candidate in candidates]
+        if len(models) > 1:
+            models.sort(key=lambda model: -_f1(due[split.development], model.predict(development)))
+        return np.asarray(models[0].predict(test), bool)
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return np.column_stack([answers(due) for due in truth.T])
+
+
+def _f1(due: Marks, given: Marks) -> float:
+    return float(2 * (due & given).sum() / max(due.sum() + given.sum(), 1))
