@@ -117,7 +117,7 @@ class Detector:
             self._suspicions.pop(key, None)
 
     def _note_confusion(self, given: str, label: str, classes: int) -> float:
-        """Returns how likely this mistake was, to judge by the latest in which `given` was given."""
+        """Returns how likely this mistake was, going by the latest ones that gave `given`."""
         recent = self._confusions[given]
         share = (recent.count(label) + 2 / classes) / (len(recent) + 2)
         recent.append(label)

@@ -64,7 +64,7 @@ class Trial:
         return Verdict.UNDECIDED if outgrown else Verdict.OPEN
 
     def _contradicts_the_stale_posts(self) -> bool:
-        """A candidate may win merely by suiting a biased sample; it then suits the old posts too."""
+        """A candidate may win by merely suiting a biased sample; then it suits old posts too."""
         stale = self.retraining.left_out
         asked = stale[:: len(stale) // _STALE_POSTS_TO_ASK + 1]
         on_new = np.mean(self._on_changed_labels or [False])
