@@ -28,8 +28,9 @@ def train(
 ) -> None:
     """Fit a model to files of labelled posts.
 
-    DATA is JSON Lines, CSV or TSV, compressed or not; - is standard input. The model file holds
-    the posts' text, so that it can go on learning, and only its owner can read it.
+    DATA is a file in one of the formats below, compressed or not, a folder or a .zip; - is
+    standard input. The model file holds the posts' text, so that it can go on learning, and only
+    its owner can read it.
     """
     from ngg_stream.corpus.reading import example_batches
     from ngg_stream.model.files import save
@@ -63,13 +64,15 @@ def train(
 @command(labelling=Labelling, layout=Layout)
 @click.argument("data", default="-", type=DATA)
 @model_to_use
-def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> None:
+@click.option("--csv", "as_csv", is_flag=True, help="Write CSV for a spreadsheet, not JSON Lines.")
+def predict(data: Path, model: Path, as_csv: bool, labelling: Labelling, layout: Layout) -> None:
     """Label the posts in a file, or on standard input.
 
     Writes a label record for each row, in the rows' order, as JSON Lines.
     """
     from msgspec.json import Encoder
 
+    from ngg_stream.cli import label_table
     from ngg_stream.corpus.reading import post_batches
 
     labeller = load_model(model, labelling)
@@ -78,10 +81,19 @@ def predict(data: Path, model: Path, labelling: Labelling, layout: Layout) -> No
     gc.set_threshold(100_000)
     # A bar and records on one terminal would garble each other.
     shown = not sys.stdout.isatty()
-    with reading("Labelling", data, post_batches(data, layout), shown=shown) as batches:
+    with (
+        Skips() as skip,
+        reading("Labelling", data, post_batches(data, layout, skip), shown=shown) as batches,
+    ):
+        if as_csv:
+            write(label_table.HEADER)
         for batch in batches:
             verdicts = labeller.label(batch.records, labelling)
-            write(encode_lines(verdicts.records([post.id for post in batch.records])))
+            records = verdicts.records([post.id for post in batch.records])
+            if as_csv:
+                write(label_table.encode_rows(batch.records, records, terminal=not shown))
+            else:
+                write(encode_lines(records))
 
 
 def load_model(model: Path, labelling: Labelling) -> "Labeller":

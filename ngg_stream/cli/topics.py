@@ -26,7 +26,7 @@ T = TypeVar("T")
 def send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) -> None:
     """Put a file on the posts topic, or on the feedback topic.
 
-    FILE is JSON Lines, CSV or TSV, compressed or not; - is standard input. A malformed row stops
+    FILE is in any format that train reads; - is standard input. A malformed row stops
     the command, once the rows before it have been sent.
     """
     from ngg_stream.corpus.reading import feedback_batches, post_batches
@@ -37,7 +37,7 @@ def send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) 
             with reading("Sending", file, feedback_batches(file, layout, skip)) as rows:
                 sent = send_feedback(settings, _records(rows))
         else:
-            with reading("Sending", file, post_batches(file, layout)) as posts:
+            with reading("Sending", file, post_batches(file, layout, skip)) as posts:
                 sent = send_posts(settings, _records(posts))
     topic = settings.topics.feedback if feedback else settings.topics.posts
     say(f"Sent {counted(sent, 'message')} to {topic}")

@@ -16,6 +16,7 @@ _MESSAGE_NAMES = {
     "media_type": ("media_type",),
     "created_at": ("created_at",),
     "withdraw": ("withdraw",),
+    "lang": ("lang",),
 }
 _OTHER_NAMES = {
     "id": ("post_id", "tweet_id", "doc_id"),
@@ -23,12 +24,14 @@ _OTHER_NAMES = {
     "text": ("body", "content", "message", "tweet", "tweet_text", "sentence", "description"),
     "labels": ("category", "class", "topic", "topics", "target"),
     "user_id": ("user", "author"),
+    "lang": ("language",),
 }
 _FLAGS = {
     "id": "--id-column",
     "title": "--title-column",
     "text": "--text-column",
     "labels": "--label-column",
+    "lang": "--lang-column",
 }
 
 Need = tuple[str, ...]
@@ -51,9 +54,11 @@ class Columns:
             "title": layout.title_column,
             "text": layout.text_column,
             "labels": layout.label_column,
+            "lang": layout.lang_column,
         }
         self._given = {field: name for field, name in given.items() if name is not None}
         self._needs = needs
+        self.need_labels = LABELS in needs
         self._label_separator = layout.label_separator
 
     def find(self, names: Collection[str]) -> dict[str, str]:
@@ -79,6 +84,14 @@ class Columns:
                 raise UsageError(
                     f"no column of {need[0]} among {listing}; name it with {_FLAGS[need[0]]}"
                 )
+
+    def suffice(self, names: Collection[str]) -> bool:
+        """Tell whether `check` passes."""
+        try:
+            self.check(names)
+        except UsageError:
+            return False
+        return True
 
     def fit_messages(self, names: Iterable[str]) -> bool:
         """Tell whether JSON objects with these keys are messages as they stand."""

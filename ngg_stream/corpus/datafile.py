@@ -1,12 +1,14 @@
 """An open DATA file, and the chunks of messages that a format's reader makes of it."""
 
 import io
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from xopen import xopen
 
@@ -18,12 +20,19 @@ CHUNK_BYTES = 1 << 20
 MAX_ROW_BYTES = 16 << 20
 """Far above the limit of a post, since a row may have columns that are not read."""
 
+Place = int | str
+"""A line, or words such as `row 3` where a format has no lines."""
+
+
+def describe(place: Place) -> str:
+    return f"line {place}" if isinstance(place, int) else place
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """Consecutive rows as JSON messages, not yet validated, and the line on which each starts."""
+    """Consecutive rows as JSON messages, not yet validated, and the place where each starts."""
 
-    lines: Sequence[int]
+    lines: Sequence[Place]
     messages: list[bytes]
 
 
@@ -33,15 +42,41 @@ class DataFile:
 
     name: str
     stream: io.BufferedReader
-    _raw: io.BufferedReader
+    _raw: io.BufferedReader | None = None
 
     def position(self) -> int:
         """Return how many of the stored bytes have been read, or 0 for a pipe."""
-        return self._raw.tell() if self._raw.seekable() else 0
+        return self._raw.tell() if self._raw and self._raw.seekable() else 0
 
-    def error(self, line: int, cause: object) -> UsageError:
-        """Return the error for a fault on this line."""
-        return UsageError(f"{self.name}, line {line}: {cause}")
+    def error(self, place: Place, cause: object) -> UsageError:
+        """Return the error for a fault at this place."""
+        return UsageError(f"{self.name}, {describe(place)}: {cause}")
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """Yield the bytes for a format whose index is at its end; a pipe is copied to disk."""
+        if self.stream.seekable():
+            yield self.stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self.stream, copy)
+            copy.seek(0)
+            yield copy
+
+    @contextmanager
+    def parsing(self, format: str) -> Iterator[None]:
+        """Name the file if the format's library refuses it, or the extra if that is missing."""
+        try:
+            yield
+        except UsageError:
+            raise
+        except ImportError:
+            raise UsageError(
+                f"reading {self.name} needs: pip install 'ngg-stream[{format}]'"
+            ) from None
+        except Exception as fault:  # The parsers' errors have no common root.
+            cause = str(fault).partition("\n")[0]
+            raise UsageError(f"cannot read {self.name} as {format}: {cause}") from fault
 
 
 @contextmanager
@@ -63,6 +98,19 @@ def open_data(path: Path) -> Iterator[DataFile]:
             yield DataFile(name, raw, raw)
         else:
             yield DataFile(name, io.BufferedReader(_Decompressed(name, stream), CHUNK_BYTES), raw)
+
+
+@contextmanager
+def open_member(name: str, unpack: Callable[[], BinaryIO]) -> Iterator[DataFile]:
+    """Open a file in an archive. Faults of reading are raised as UsageError."""
+    with ExitStack() as stack:
+        try:
+            stream = stack.enter_context(unpack())
+            if name.lower().endswith(COMPRESSED_SUFFIXES):
+                stream = stack.enter_context(xopen(stream, "rb", threads=0))
+        except Exception as fault:  # A password, an unknown method or damage: no common root.
+            raise UsageError(f"cannot unpack {name}: {fault}") from fault
+        yield DataFile(name, io.BufferedReader(_Decompressed(name, stream)))
 
 
 def _widen_pipe(raw: io.BufferedReader) -> None:

@@ -1,10 +1,12 @@
-"""JSON Lines: an object a line, in UTF-8."""
+"""JSON: an object a line, or one array of objects."""
 
 import codecs
+import io
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -12,17 +14,23 @@ import msgspec
 from ngg_stream.corpus.columns import Columns
 from ngg_stream.corpus.datafile import CHUNK_BYTES, MAX_ROW_BYTES, Chunk, DataFile
 from ngg_stream.corpus.layout import Layout
+from ngg_stream.corpus.rows import ENCODING_HINT, Row, gather, is_utf8, text_lines
 from ngg_stream.errors import UsageError
 
 _keys_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _object_decoder = msgspec.json.Decoder(dict[str, Any])
+_encoder = msgspec.json.Encoder(decimal_format="number")
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 def read_chunks(file: DataFile, layout: Layout, columns: Columns) -> Iterator[Chunk]:
-    """Yield the file's lines. Those whose keys already are a message's go through untouched."""
+    """Yield the file's objects. Those whose keys already are a message's go through untouched."""
     unchecked = True
-    for chunk in _line_chunks(file):
+    if not is_utf8(layout.encoding):
+        recoded = _Recoded(text_lines(file, layout.encoding))
+        file = replace(file, stream=io.BufferedReader(recoded, CHUNK_BYTES))
+    start = file.stream.peek(1).removeprefix(codecs.BOM_UTF8).lstrip()
+    for chunk in gather(_items(file)) if start.startswith(b"[") else _line_chunks(file):
         keys = _keys(chunk.messages)
         if unchecked and keys:
             # The first objects stand for a header.
@@ -35,6 +43,41 @@ def read_chunks(file: DataFile, layout: Layout, columns: Columns) -> Iterator[Ch
             yield chunk
         else:
             yield Chunk(chunk.lines, [_rename(line, columns) for line in chunk.messages])
+
+
+class _Recoded(io.RawIOBase):
+    """Lines of text as UTF-8."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self._rest = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._rest or "".join(islice(self._lines, 1000)).encode()
+        block, self._rest = data[: len(buffer)], data[len(buffer) :]
+        buffer[: len(block)] = block
+        return len(block)
+
+
+def _items(file: DataFile) -> Iterator[Row]:
+    import ijson
+
+    if file.stream.peek(1).startswith(codecs.BOM_UTF8):
+        file.stream.read(len(codecs.BOM_UTF8))
+    number = 1
+    try:
+        for item in ijson.items(file.stream, "item"):
+            yield f"item {number}", _encoder.encode(item)
+            number += 1
+    except (ijson.JSONError, ValueError, ArithmeticError, RecursionError) as fault:
+        # Its later lines quote the file.
+        cause = str(fault).replace("\\n", "\n").partition("\n")[0].removeprefix("b'")
+        if isinstance(fault, UnicodeError) or "UTF8" in cause:
+            raise file.error(f"item {number}", f"not UTF-8; {ENCODING_HINT}") from None
+        raise file.error(f"item {number}", f"invalid JSON: {cause}") from None
 
 
 def _line_chunks(file: DataFile) -> Iterator[Chunk]:
@@ -78,9 +121,14 @@ def _rename(line: bytes, columns: Columns) -> bytes:
         row = _object_decoder.decode(line)
     except _UNREADABLE:
         return line
+    return as_message(row, columns)
+
+
+def as_message(row: dict[str, Any], columns: Columns) -> bytes:
+    """Return an object as JSON, with its keys renamed to those of a message."""
     found = _find(columns, tuple(key for key, value in row.items() if value is not None))
     message = {field: row[key] for field, key in found.items()}
     if isinstance(labels := message.get("labels"), str) and labels.strip():
         message["labels"] = columns.split_labels(labels)
     message.update((key, row[key]) for key in ("source", "model", "scores") if key in row)
-    return msgspec.json.encode(message)
+    return _encoder.encode(message)

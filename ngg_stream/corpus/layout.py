@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Format = Literal["jsonl", "csv", "tsv"]
+Format = Literal[
+    "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "fasttext", "lines", "xml", "folders", "zip"
+]
 _Given = Annotated[str, Meta(min_length=1)] | None
 
 
@@ -19,17 +21,29 @@ class Layout(Struct, frozen=True, kw_only=True):
     title_column: Annotated[_Given, Meta(description="The column or key of the title.")] = None
     text_column: Annotated[_Given, Meta(description="The column or key of the text.")] = None
     label_column: Annotated[_Given, Meta(description="The column or key of the labels.")] = None
+    lang_column: Annotated[_Given, Meta(description="The column or key of the language.")] = None
     label_separator: Annotated[
         _Given, Meta(description="What separates several labels in one cell.")
     ] = None
+    whole_labels: Annotated[
+        bool, Meta(description="Whether a table's cell is one label even if it looks like several.")
+    ] = False
+    label_prefix: Annotated[
+        str, Meta(min_length=1, description="What marks a label in fastText's format.")
+    ] = "__label__"
+    sheet: Annotated[_Given, Meta(description="The sheet of an xlsx file.")] = None
+    header_row: Annotated[
+        Annotated[int, Meta(ge=1, le=2**31)] | None,
+        Meta(description="The line or row of a table's header, if it is not found."),
+    ] = None
     tag_separator: Annotated[
-        str, Meta(min_length=1, description="What separates the tags in a CSV or TSV cell.")
+        str, Meta(min_length=1, description="What separates the tags in a table's cell.")
     ] = ","
     delimiter: Annotated[
         Annotated[str, Meta(min_length=1, max_length=1)] | None,
-        Meta(description="What separates CSV cells, if not a comma, a semicolon or a tab."),
+        Meta(description="What separates CSV cells, if not a comma, semicolon, tab or bar."),
     ] = None
     quotes: Annotated[
         bool, Meta(description="Whether double quotes enclose CSV or TSV cells, or are text.")
     ] = True
-    encoding: Annotated[str, Meta(description="The encoding of a CSV or TSV file.")] = "utf-8"
+    encoding: Annotated[str, Meta(description="The encoding of text, JSON, CSV or TSV.")] = "utf-8"

@@ -1,7 +1,7 @@
 """Read DATA as a stream of posts or feedback, under the same rules as messages on a topic.
 
 A format is a module with a `read_chunks` that turns a file into JSON messages, and a line in
-`_FORMATS`. Any fault is a UsageError that names the file and the line; it comes after the rows
+`formats`. Any fault is a UsageError that names the file and the line; it comes after the rows
 before it, and no row but a blank one is passed over without a word.
 """
 
@@ -12,12 +12,12 @@ from typing import Generic, TypeVar
 
 from msgspec import DecodeError
 from msgspec.json import Decoder
-from msgspec.structs import replace
 
-from ngg_stream.corpus import delimited, jsonl
+from ngg_stream.corpus import collection, formats
 from ngg_stream.corpus.columns import LABELS, TEXT, Columns, Need
-from ngg_stream.corpus.datafile import COMPRESSED_SUFFIXES, Chunk, DataFile, open_data
-from ngg_stream.corpus.layout import Format, Layout
+from ngg_stream.corpus.datafile import Chunk, Place, describe, open_data
+from ngg_stream.corpus.layout import Layout
+from ngg_stream.corpus.rows import ENCODING_HINT, gather
 from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.records.decode import content_id, decode_feedback, decode_post, post_from_mapping
 from ngg_stream.records.limits import MAX_ID_CHARACTERS
@@ -29,20 +29,6 @@ Decode = Callable[[list[bytes]], list[T]]
 OnSkip = Callable[[str], None]
 """Is told the place and the cause of each row that is left out."""
 
-_FORMATS: dict[Format, Callable[[DataFile, Layout, Columns], Iterator[Chunk]]] = {
-    "jsonl": jsonl.read_chunks,
-    "csv": delimited.read_chunks,
-    "tsv": delimited.read_chunks,
-}
-_SUFFIXES: dict[str, Format] = {
-    "": "jsonl",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-}
 _USUAL = Layout()
 # Real files have a few rows with an empty cell. They are well-formed, but teach nothing.
 _INCOMPLETE = frozenset({"empty_post", "missing_id", "missing_labels"})
@@ -56,23 +42,26 @@ class Batch(Generic[T]):
 
     records: list[T]
     messages: list[bytes]
-    """Each record as JSON, with the fields that a record does not keep."""
-    lines: Sequence[int]
+    """Each record as JSON, with the fields that a record does not keep, such as `lang`."""
+    lines: Sequence[Place]
     file: str
     position: int
     """Stored bytes read so far, to set against the file's size; 0 for a pipe."""
 
     def where(self, index: int) -> str:
         """Return the place of a record, for a message."""
-        return f"{self.file}, line {self.lines[index]}"
+        return f"{self.file}, {describe(self.lines[index])}"
 
 
-def post_batches(path: Path, layout: Layout = _USUAL) -> Iterator[Batch[Post]]:
+def post_batches(
+    path: Path, layout: Layout = _USUAL, on_skip: OnSkip | None = None
+) -> Iterator[Batch[Post]]:
     """Yield a post for every row, in order; a row whose text is empty gives an empty post.
 
-    A post without an id gets the hash of its content. `-` is standard input.
+    A post without an id gets the hash of its content. `-` is standard input. A folder's
+    stray files go to `on_skip`, or else are an error.
     """
-    return _batches(path, layout, [TEXT], _posts, None)
+    return _batches(path, layout, [TEXT], _posts, on_skip)
 
 
 def feedback_batches(
@@ -113,49 +102,57 @@ def _batches(
     decode: Decode[T],
     on_skip: OnSkip | None,
 ) -> Iterator[Batch[T]]:
-    with open_data(path) as file:
-        format = layout.format or _format_of(path)
-        for chunk in _FORMATS[format](file, replace(layout, format=format), Columns(layout, needs)):
-            try:
-                records = decode(chunk.messages)
-            except RecordError:
-                yield from _row_by_row(file, chunk, decode, on_skip)
-            else:
-                if records:
-                    yield Batch(records, chunk.messages, chunk.lines, file.name, file.position())
+    def leave_out(place_and_cause: str) -> None:
+        if on_skip is None:
+            raise UsageError(place_and_cause)
+        on_skip(place_and_cause)
 
-
-def _row_by_row(
-    file: DataFile, chunk: Chunk, decode: Decode[T], on_skip: OnSkip | None
-) -> Iterator[Batch[T]]:
-    records: list[T] = []
-    messages: list[bytes] = []
-    lines: list[int] = []
-    fault = None
-    for line, message in zip(chunk.lines, chunk.messages, strict=True):
+    for chunk, file, position in _chunks(path, layout, Columns(layout, needs), leave_out):
         try:
-            records += decode([message])
-        except RecordError as error:
-            if on_skip is None or error.reason not in _INCOMPLETE:
-                fault = file.error(line, error)
-                break
-            on_skip(str(file.error(line, error)))
+            records = decode(chunk.messages)
+        except RecordError:
+            good: Batch[T] = Batch([], [], (lines := list[Place]()), file, position)
+            fault = None
+            for place, message in zip(chunk.lines, chunk.messages, strict=True):
+                try:
+                    good.records.extend(decode([message]))
+                except RecordError as error:
+                    cause = f"{file}, {describe(place)}: {error}{_hint(error, place)}"
+                    if on_skip is None or error.reason not in _INCOMPLETE:
+                        fault = UsageError(cause)
+                        break
+                    on_skip(cause)
+                else:
+                    good.messages.append(message)
+                    lines.append(place)
+            if good.records:
+                yield good
+            if fault:
+                raise fault from None
         else:
-            messages.append(message)
-            lines.append(line)
-    if records:
-        yield Batch(records, messages, lines, file.name, file.position())
-    if fault:
-        raise fault
+            if records:
+                yield Batch(records, chunk.messages, chunk.lines, file, position)
 
 
-def _format_of(path: Path) -> Format:
-    stored = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
-    if (format := _SUFFIXES.get(stored.suffix.lower())) is None:
-        raise UsageError(
-            f"the name of {path} does not show its format; pass --format {'|'.join(_FORMATS)}"
-        )
-    return format
+def _chunks(
+    path: Path, layout: Layout, columns: Columns, leave_out: OnSkip
+) -> Iterator[tuple[Chunk, str, int]]:
+    """Yield each chunk with the name of its file and the position reached."""
+    if collection.is_collection(path, layout):
+        for chunk in gather(collection.read_rows(path, layout, columns, leave_out)):
+            yield chunk, str(path), 0
+        return
+    with open_data(path) as file:
+        for chunk in formats.read_chunks(file, path, layout, columns):
+            yield chunk, file.name, file.position()
+
+
+def _hint(error: RecordError, place: Place) -> str:
+    if error.reason == "invalid_text" and "UTF-8" in str(error):
+        return f"; {ENCODING_HINT}"
+    if error.reason == "invalid_json" and place == 1:
+        return "; if it is neither JSON Lines nor an array, pass --format"
+    return ""
 
 
 def _posts(messages: list[bytes]) -> list[Post]:

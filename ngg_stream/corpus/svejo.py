@@ -21,7 +21,7 @@ MAX_ARCHIVE_BYTES = 2 * 1024**3
 MAX_PACKING = 200
 """How many times its size an archive may unpack to. Text comes nowhere near."""
 
-_TEXTS = ("id", "title", "summary", "text", "user_id", "media_type")
+_TEXTS = ("id", "title", "summary", "text", "user_id", "media_type", "lang")
 _LISTS = ("tags", "categories")
 _UNREADABLE = (OSError, BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
 
@@ -48,7 +48,7 @@ def parse_documents(xml: bytes) -> Documents:
     except (ParseError, LookupError, ValueError) as error:  # the last two: its encoding
         raise RecordError("invalid_xml", f"invalid XML: {error}") from None
     single = root.tag == "document" or any(child.tag in _TEXTS for child in root)
-    return Documents([_row(each) for each in ([root] if single else root)], single)
+    return Documents([document_row(each) for each in ([root] if single else root)], single)
 
 
 def read_collection(path: Path) -> Iterator[tuple[str, Row]]:
@@ -69,7 +69,7 @@ def read_collection(path: Path) -> Iterator[tuple[str, Row]]:
         raise UsageError(f"cannot read {path.name!r}: {cause}") from None
 
 
-def _row(document: Element) -> Row:
+def document_row(document: Element) -> Row:
     row: Row = {}
     for field in document:
         if field.tag in _TEXTS:

@@ -1,0 +1,57 @@
+"""The formats of one file, and the names that show them."""
+
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from ngg_stream.corpus import delimited, documents, jsonl, parquet, plain, xlsx
+from ngg_stream.corpus.columns import Columns
+from ngg_stream.corpus.datafile import COMPRESSED_SUFFIXES, Chunk, DataFile
+from ngg_stream.corpus.layout import Format, Layout
+from ngg_stream.errors import UsageError
+
+_READERS: dict[Format, Callable[[DataFile, Layout, Columns], Iterator[Chunk]]] = {
+    "jsonl": jsonl.read_chunks,
+    "json": jsonl.read_chunks,
+    "csv": delimited.read_chunks,
+    "tsv": delimited.read_chunks,
+    "xlsx": xlsx.read_chunks,
+    "parquet": parquet.read_chunks,
+    "fasttext": plain.read_chunks,
+    "lines": plain.read_chunks,
+    "xml": documents.read_chunks,
+}
+STRUCTURED: dict[str, Format] = {
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    ".json": "json",
+    ".csv": "csv",
+    **dict.fromkeys([".tsv", ".tab"], "tsv"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    ".xml": "xml",
+}
+"""The suffixes of files that are more than text."""
+_SUFFIXES: dict[str, Format] = {
+    **STRUCTURED,
+    "": "jsonl",
+    **dict.fromkeys([".txt", ".ft", ".fasttext", ".train", ".valid", ".test"], "fasttext"),
+}
+
+
+def suffix_of(path: PurePath) -> str:
+    """Return the suffix that shows the format: `.csv` for `A.CSV.gz`."""
+    stored = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
+    return stored.suffix.lower()
+
+
+def read_chunks(
+    file: DataFile, path: PurePath, layout: Layout, columns: Columns
+) -> Iterator[Chunk]:
+    """Read a file in the layout's format, or else in the one that its name shows."""
+    format = layout.format or _SUFFIXES.get(suffix_of(path))
+    if format not in _READERS:
+        raise UsageError(
+            f"the name of {file.name} does not show its format; pass --format {'|'.join(_READERS)}"
+        )
+    return _READERS[format](file, replace(layout, format=format), columns)

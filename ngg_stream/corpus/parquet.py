@@ -1,0 +1,45 @@
+"""Parquet: only the columns that are used are read, a batch at a time."""
+
+from collections.abc import Iterator
+
+from ngg_stream.corpus.columns import Columns
+from ngg_stream.corpus.datafile import Chunk, DataFile
+from ngg_stream.corpus.jsonl import as_message
+from ngg_stream.corpus.layout import Layout
+from ngg_stream.corpus.rows import Row, gather
+from ngg_stream.errors import UsageError
+
+_BATCH_ROWS = 2048
+
+
+def read_chunks(file: DataFile, layout: Layout, columns: Columns) -> Iterator[Chunk]:
+    """Yield the rows. Labels and tags may be lists."""
+    return gather(_rows(file, columns))
+
+
+def _rows(file: DataFile, columns: Columns) -> Iterator[Row]:
+    with file.parsing("parquet"), file.seekable() as stream:
+        from pyarrow.parquet import ParquetFile
+
+        table = ParquetFile(stream)
+        names = table.schema_arrow.names
+        try:
+            columns.check(names)
+        except UsageError as fault:
+            raise UsageError(f"{file.name}: {fault}") from None
+        used = list(columns.find(names).values())
+        batches = table.iter_batches(_BATCH_ROWS, columns=used, use_threads=False)
+        rows = (row for batch in batches for row in batch.to_pylist())
+        for number, row in enumerate(rows, 1):
+            try:
+                decoded = {name: _decoded(value) for name, value in row.items()}
+            except UnicodeDecodeError:
+                raise file.error(f"row {number}", "a binary cell is not UTF-8") from None
+            yield f"row {number}", as_message(decoded, columns)
+
+
+def _decoded(value: object) -> object:
+    """Some writers store text as plain bytes."""
+    if isinstance(value, list):
+        return list(map(_decoded, value))
+    return value.decode() if isinstance(value, bytes) else value
