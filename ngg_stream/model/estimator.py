@@ -21,7 +21,7 @@ from ngg_stream.model.learner import Learner
 from ngg_stream.model.state import Serving, State
 from ngg_stream.model.verdicts import Verdicts, check_thresholds
 from ngg_stream.records.types import LabelRecord
-from ngg_stream.settings.model import Channel, Labelling, Learning, Mode, Recipe
+from ngg_stream.settings.model import Channel, Labelling, Learning, Mode, Preset, Recipe
 
 _RECIPE = Recipe()
 _POSTS_AT_ONCE = 10_000
@@ -50,6 +50,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         window: int = _RECIPE.window,
         character_limit: int = _RECIPE.character_limit,
         without: Sequence[Channel] = (),
+        preset: Preset = "default",
         mode: Mode = "auto",
         min_examples: int = 1,
         min_confidence: float = 0.0,
@@ -60,6 +61,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.window = window
         self.character_limit = character_limit
         self.without = without
+        self.preset = preset
         self.mode = mode
         self.min_examples = min_examples
         self.min_confidence = min_confidence

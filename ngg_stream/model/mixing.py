@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ngg_stream.graphs import evidence as kinds
 from ngg_stream.graphs.compiler import Floats
-from ngg_stream.graphs.edges import TAGS, TEXT_CHANNELS, USER, WORD_PAIRS
+from ngg_stream.graphs.edges import CHARACTERS, TAGS, TEXT_CHANNELS, USER, WORD_PAIRS
 from ngg_stream.graphs.features import PLAIN, STANDARD, Mixture, views
 from ngg_stream.model.head import probabilities
 from ngg_stream.model.regression import fit_linear
@@ -14,6 +14,7 @@ _OF_TEXT = [
     *(kinds.CONTAINMENT, kinds.NORMALIZED_VALUE),
     *(kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST),
 ]
+_OF_THE_PAPER = [kinds.CONTAINMENT, kinds.VALUE, kinds.NORMALIZED_VALUE]
 _OF_METADATA = [kinds.CONTAINMENT, kinds.EVIDENCE, kinds.PURE_EVIDENCE, kinds.STRONGEST]
 _EXPECTED_STANDARD, _EXPECTED_PLAIN = 0.1, 0.5
 # Few held-out posts share much with the graphs, so their plain features are tiny. Weights fitted
@@ -27,11 +28,14 @@ _SHARE_MISSING, _SHARE_MISLEADING = 0.05, 0.02
 class Columns:
     """The features that have a weight. Those of the text come first."""
 
-    def __init__(self, multilabel: bool, channels: int) -> None:
+    def __init__(self, multilabel: bool, channels: int, *, similarities_only: bool = False) -> None:
         self.multilabel, self.channels = multilabel, channels
         used = np.zeros((channels, views(not multilabel), len(kinds.FEATURES)), bool)
-        used[:TEXT_CHANNELS, :, _OF_TEXT] = True
-        used[WORD_PAIRS, :, kinds.MARGIN] = True
+        if similarities_only:
+            used[CHARACTERS, :, _OF_THE_PAPER] = True
+        else:
+            used[:TEXT_CHANNELS, :, _OF_TEXT] = True
+            used[WORD_PAIRS, :, kinds.MARGIN] = True
         # A standard score would make much of a value that says little, such as a constant one.
         used[TEXT_CHANNELS:, PLAIN, _OF_METADATA] = True
         self.shape, self.flat = used.shape, np.flatnonzero(used)

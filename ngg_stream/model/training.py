@@ -20,6 +20,7 @@ from ngg_stream.model.measures import best_threshold, recalls, report
 from ngg_stream.model.memory import Remembered
 from ngg_stream.model.mixing import Columns, apply_mixture, fit_mixture
 from ngg_stream.model.schedule import too_few
+from ngg_stream.model.state import SIMILARITIES_ONLY
 from ngg_stream.settings.model import Learning
 
 Progress = Callable[[float], None]
@@ -54,7 +55,11 @@ def train(
     examples = sampling.distinct(posts)
     multilabel = sampling.is_multilabel(examples, settings.mode)
     has_metadata = graphs.table.sizes[TEXT_CHANNELS:].any()
-    columns = Columns(multilabel, ALL_CHANNELS if has_metadata else TEXT_CHANNELS)
+    columns = Columns(
+        multilabel,
+        ALL_CHANNELS if has_metadata else TEXT_CHANNELS,
+        similarities_only=bool(graphs.shape.channels & SIMILARITIES_ONLY),
+    )
 
     wanted = _rows_wanted(len(classes), columns, settings.memory_mb)
     rows = _held_out_rows(graphs, posts, examples, classes, columns, wanted, progress)

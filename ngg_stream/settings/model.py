@@ -10,6 +10,7 @@ Channel = Literal[
     "characters", "words", "word_pairs", "tags", "tag_trigrams", "media_type", "user", "user_tags"
 ]
 Mode = Literal["auto", "single", "multi"]
+Preset = Literal["default", "paper"]
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -30,8 +31,20 @@ class Recipe(Struct, frozen=True, kw_only=True):
         tuple[Channel, ...],
         Meta(description=f"Channels to switch off, of: {', '.join(get_args(Channel))}."),
     ] = ()
+    preset: Annotated[
+        Preset,
+        Meta(
+            description="paper is the n-gram graph paper's recipe: a window of n, only character "
+            "edges, the whole text, and only CS, VS and NVS."
+        ),
+    ] = "default"
 
     def __post_init__(self) -> None:
+        if self.preset == "paper":
+            usual = Recipe()
+            for name in ("max_n", "window", "character_limit", "without"):
+                if getattr(self, name) != getattr(usual, name):
+                    raise UsageError(f"the preset `paper` decides {name}; only n goes with it")
         if 0 < self.max_n < self.n:
             raise UsageError(f"max_n is {self.max_n}, which is less than n, {self.n}")
         if {"characters", "words"} <= set(self.without):
