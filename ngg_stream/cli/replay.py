@@ -8,6 +8,7 @@ import click
 
 from ngg_stream.cli.options import DATA, command, in_a_folder, json_option
 from ngg_stream.cli.progress import reading
+from ngg_stream.cli.reports import report_option
 from ngg_stream.cli.terminal import Skips, write_json, write_table
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
@@ -37,12 +38,14 @@ _PICTURES = (".png", ".svg", ".pdf")
     callback=in_a_folder,
     help=f"Draw accuracy over time, as {', '.join(_PICTURES)}.",
 )
+@report_option
 def replay(
     data: Path,
     as_json: bool,
     predictions: Path | None,
     delay: int,
     plot: Path | None,
+    report: Path | None,
     recipe: Recipe,
     learning: Learning,
     labelling: Labelling,
@@ -53,7 +56,7 @@ def replay(
     Starts with no model, and goes through DATA in order, 100 posts at a time: it labels them,
     and then learns them. Needs no servers.
     """
-    _check_outputs(data, predictions, plot)
+    _check_outputs(data, predictions, plot, report)
     from msgspec.json import Encoder
 
     from ngg_stream.corpus.reading import example_batches
@@ -76,29 +79,24 @@ def replay(
     if as_json:
         write_json(quality)
     else:
-        accuracy = "exact matches" if quality.multilabel else "accuracy"
-        write_table(
-            [],
-            [
-                ["posts", f"{quality.posts:,}"],
-                [accuracy, f"{quality.accuracy:.1%}"],
-                [f"{accuracy}, last four fifths", f"{quality.accuracy_last_four_fifths:.1%}"],
-                ["micro-F1", f"{quality.micro_f1:.1%}"],
-                ["macro-F1", f"{quality.macro_f1:.1%}"],
-                ["abstentions", f"{quality.abstention_rate:.1%}"],
-                ["drift events", f"{len(quality.drift_events):,}"],
-            ],
-        )
+        write_table([], quality.summary_rows())
     if plot:
         from ngg_stream.study import replay_plot
 
-        replay_plot.plot(scores, printable(data.name), plot)
+        replay_plot.figure(scores, printable(data.name)).savefig(plot)
+    if report:
+        from ngg_stream.study.report import write_report
+        from ngg_stream.study.report_quality import replay_parts
+
+        write_report(report, f"Replay of {data.name}", replay_parts(scores))
 
 
-def _check_outputs(data: Path, predictions: Path | None, plot: Path | None) -> None:
-    paths = [path.resolve() for path in (data, predictions, plot) if path]
+def _check_outputs(
+    data: Path, predictions: Path | None, plot: Path | None, report: Path | None
+) -> None:
+    paths = [path.resolve() for path in (data, predictions, plot, report) if path]
     if len(set(paths)) < len(paths):
-        raise UsageError("DATA, --predictions and --plot must be different files")
+        raise UsageError("DATA, --predictions, --plot and --report must be different files")
     if plot and plot.suffix.lower() not in _PICTURES:
         raise UsageError(f"the name of --plot must end in one of {', '.join(_PICTURES)}")
     if plot and not find_spec("matplotlib"):

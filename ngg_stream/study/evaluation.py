@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ngg_stream.model.verdicts import Verdicts
 
 CALIBRATION_BINS = 15
+LABEL_HEADER = ("label", "precision", "recall", "F1", "posts")
 
 
 class LabelQuality(Struct, frozen=True):
@@ -45,6 +46,23 @@ class Quality(Struct, frozen=True):
     """The mean gap between the best label's probability and how often that label is true."""
     abstention_rate: float
     labels: dict[str, LabelQuality]
+
+    def label_rows(self) -> list[list[str]]:
+        """A table under LABEL_HEADER."""
+        return [
+            [name, f"{q.precision:.1%}", f"{q.recall:.1%}", f"{q.f1:.1%}", f"{q.support:,}"]
+            for name, q in self.labels.items()
+        ]
+
+    def summary_rows(self) -> list[list[str]]:
+        return [
+            ["posts", f"{self.posts:,}"],
+            ["micro-F1", f"{self.micro_f1:.1%}"],
+            ["macro-F1", f"{self.macro_f1:.1%}"],
+            ["exact matches" if self.multilabel else "accuracy", f"{self.accuracy:.1%}"],
+            ["abstentions", f"{self.abstention_rate:.1%}"],
+            ["calibration error", f"{self.expected_calibration_error:.3f}"],
+        ]
 
 
 class Tally:
@@ -87,10 +105,7 @@ class Tally:
         self._given.update(label for chosen in given_sets for label in chosen)
         self._hits.update(label for true, chosen in pairs for label in true & chosen)
 
-        confidence = probabilities.max(axis=1)
-        best = probabilities.argmax(axis=1).tolist()
-        right = np.array([columns[at] in true for at, true in zip(best, true_sets, strict=True)])
-        bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+        confidence, right, bins = calibration_bins(probabilities, columns, true_sets)
         self._overconfidence += np.bincount(bins, confidence - right, CALIBRATION_BINS)
 
     def quality(self) -> Quality:
@@ -120,6 +135,17 @@ class Tally:
             support=true,
             given=given,
         )
+
+
+def calibration_bins(
+    probabilities: NDArray[np.floating], columns: Sequence[str], truth: Sequence[Collection[str]]
+) -> tuple[NDArray[np.floating], NDArray[np.bool_], NDArray[np.intp]]:
+    """For each post: its best label's probability, whether that label is true, and its bin."""
+    confidence = probabilities.max(axis=1)
+    best = probabilities.argmax(axis=1).tolist()
+    right = np.array([columns[at] in true for at, true in zip(best, truth, strict=True)])
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+    return confidence, right, bins
 
 
 def _share(part: int, whole: int) -> float:

@@ -81,6 +81,18 @@ class ReplayQuality(Quality, frozen=True):
     drift_events: list[int]
     """For each, how many posts had been labelled."""
 
+    def summary_rows(self) -> list[list[str]]:
+        accuracy = "exact matches" if self.multilabel else "accuracy"
+        return [
+            ["posts", f"{self.posts:,}"],
+            [accuracy, f"{self.accuracy:.1%}"],
+            [f"{accuracy}, last four fifths", f"{self.accuracy_last_four_fifths:.1%}"],
+            ["micro-F1", f"{self.micro_f1:.1%}"],
+            ["macro-F1", f"{self.macro_f1:.1%}"],
+            ["abstentions", f"{self.abstention_rate:.1%}"],
+            ["drift events", f"{len(self.drift_events):,}"],
+        ]
+
 
 class Scoreboard:
     def __init__(self) -> None:

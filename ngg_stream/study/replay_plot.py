@@ -1,7 +1,5 @@
 """A picture of a replay: accuracy over time, with the drift events marked."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
@@ -11,8 +9,7 @@ from ngg_stream.study.replay import BATCH, Scoreboard
 _WINDOWS = 50
 
 
-def plot(scores: Scoreboard, title: str, path: Path) -> None:
-    """The suffix of `path` chooses the format."""
+def figure(scores: Scoreboard, title: str) -> Figure:
     totals = np.concatenate([[0], np.frombuffer(scores.right, np.uint8).cumsum(dtype=np.int64)])
     posts = len(scores.right)
     window = max(posts // _WINDOWS // BATCH, 1) * BATCH
@@ -33,4 +30,4 @@ def plot(scores: Scoreboard, title: str, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="0.9")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(path)
+    return figure

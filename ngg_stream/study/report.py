@@ -28,7 +28,7 @@ h2 {{ font-size: 1.2rem; margin-top: 2.2rem }}
 .table {{ overflow-x: auto; margin: 1rem 0 }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 th, td {{ padding: .3rem .7rem; border-bottom: 1px solid #d8dee4; text-align: right;
-  vertical-align: top; max-width: 32rem; unicode-bidi: plaintext }}
+  vertical-align: top; max-width: 24rem; unicode-bidi: plaintext }}
 .text {{ text-align: left }}
 figure {{ margin: 1rem 0 }}
 figcaption {{ color: #57606a }}

@@ -1,0 +1,105 @@
+"""Where a model goes wrong: confusions, calibration, languages and confident mistakes."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from ngg_stream.model.verdicts import Verdicts
+from ngg_stream.study.evaluation import CALIBRATION_BINS, LabelledPost, Tally, calibration_bins
+
+MISTAKES_KEPT = 25
+_LANGUAGES_KEPT = 300
+_CHARACTERS_KEPT = 280
+
+
+class _Row(Struct):
+    lang: object = None
+
+
+_rows = Decoder(_Row)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    probability: float
+    given: str
+    truth: tuple[str, ...]
+    id: str
+    text: str
+
+
+class Diagnosis:
+    """Takes a batch at a time, in memory that does not grow with the posts."""
+
+    def __init__(self, *, multilabel: bool) -> None:
+        self._multilabel = multilabel
+        self.confusions: Counter[tuple[str | None, str | None]] = Counter()
+        """By true label and given label; None is no label."""
+        self.calibration = np.zeros((3, CALIBRATION_BINS))
+        """By bin: the posts, the sum of their best probabilities, and how many were right."""
+        self.languages: dict[str, Tally] = {}
+        """Under "" are posts with no language, or one too many to keep apart."""
+        self.mistakes: list[Mistake] = []
+        """Wrong labels that were given, the most probable first."""
+
+    def add(self, rows: list[LabelledPost], verdicts: Verdicts) -> None:
+        given = verdicts.given()
+        for row, chosen in zip(rows, given, strict=True):
+            self._confuse(set(row.labels), set(chosen))
+        confidence, right, bins = calibration_bins(
+            verdicts.probabilities, verdicts.labels, [row.labels for row in rows]
+        )
+        self.calibration += [
+            np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, confidence, right)
+        ]
+        self._add_languages(rows, given, verdicts)
+        self._add_mistakes(rows, given, verdicts)
+
+    def _confuse(self, true: set[str], given: set[str]) -> None:
+        self.confusions.update((label, label) for label in true & given)
+        if true != given or not true:
+            missed: Collection[str | None] = true - given or [None]
+            wrong: Collection[str | None] = given - true or [None]
+            self.confusions.update(product(missed, wrong))
+
+    def _add_languages(
+        self, rows: list[LabelledPost], given: list[list[str]], verdicts: Verdicts
+    ) -> None:
+        places = defaultdict(list)
+        for at, row in enumerate(rows):
+            lang = _rows.decode(row.message).lang
+            name = lang.strip().casefold() if isinstance(lang, str) else ""
+            if name not in self.languages:
+                name = name if len(self.languages) < _LANGUAGES_KEPT else ""
+                self.languages.setdefault(name, Tally())
+            places[name].append(at)
+        for name, own in places.items():
+            self.languages[name].add(
+                [rows[at].labels for at in own],
+                [given[at] for at in own],
+                probabilities=verdicts.probabilities[own],
+                columns=verdicts.labels,
+                abstentions=0,  # They count as misses, but their rate is not shown by language.
+                multilabel=self._multilabel,
+            )
+
+    def _add_mistakes(
+        self, rows: list[LabelledPost], given: list[list[str]], verdicts: Verdicts
+    ) -> None:
+        for row, chosen, likely in zip(rows, given, verdicts.probabilities, strict=True):
+            if wrong := [label for label in chosen if label not in row.labels]:
+                probability = float(likely[verdicts.labels.index(wrong[0])])
+                text = " ".join(f"{row.post.title} {row.post.text}".split())
+                text = shortened(text, _CHARACTERS_KEPT)
+                self.mistakes.append(Mistake(probability, wrong[0], row.labels, row.id, text))
+        self.mistakes = heapq.nlargest(MISTAKES_KEPT, self.mistakes, lambda m: m.probability)
+
+
+def shortened(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
