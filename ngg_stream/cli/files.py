@@ -32,6 +32,7 @@ def train(
     standard input. The model file holds the posts' text, so that it can go on learning, and only
     its owner can read it.
     """
+    from ngg_stream.corpus.columns import lookalikes
     from ngg_stream.corpus.reading import example_batches
     from ngg_stream.model.files import save
     from ngg_stream.model.learner import Learner
@@ -40,11 +41,13 @@ def train(
         raise UsageError(f"--model would overwrite the data in {model}")
     learner = Learner.new(recipe, learning)
     rows = 0
+    labels: set[str] = set()
     with Skips() as skip:
         for path in data:
             with reading("Learning", path, example_batches(path, layout, skip)) as batches:
                 for batch in batches:
                     rejected = learner.learn(batch.records)
+                    labels.update(label for row in batch.records for label in row.labels or ())
                     rows += len(batch.records) - len(rejected)
                     for index, error in rejected:
                         skip(f"{batch.where(index)}: {error}")
@@ -54,6 +57,10 @@ def train(
     # The two counts differ when rows share an id, which a user may not have meant.
     posts = counted(len(learner.state.memory.posts), "post")
     say(f"Learned {posts} from {counted(rows, 'row')}, and wrote {model}")
+    for group in lookalikes(labels):
+        say(
+            f"ngg-stream: warning: {' and '.join(map(repr, group))} were learned as separate labels"
+        )
     if learner.evicted:
         say(
             f"ngg-stream: warning: the oldest {counted(learner.evicted, 'post')} did not fit in "

@@ -51,7 +51,9 @@ def read_rows(path: Path, layout: Layout, columns: Columns, leave_out: LeaveOut)
             raise UsageError(f"{path} holds no files")
         data = [m for m in members if _format(m) and layout.format in (None, _format(m))]
         nested = sum(len(m[0].parts) > 1 for m in members if not _format(m))
-        if layout.format == "folders" or (not layout.format and (nested > len(data) or not data)):
+        one_packed_file = len(members) == 1 and not path.is_dir()
+        mostly_posts = (nested > len(data) or not data) and not one_packed_file
+        if layout.format == "folders" or (not layout.format and mostly_posts):
             yield from _posts(path, members, layout, columns)
             return
         read = {name for name, _ in data or members}

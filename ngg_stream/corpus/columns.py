@@ -1,5 +1,6 @@
 """Which of a file's columns, or keys, holds which field of a message."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from ngg_stream.corpus.layout import Layout
@@ -113,6 +114,15 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
     """Return the items of a cell, without surrounding white space or empty ones."""
     parts = cell.split(separator) if separator else [cell]
     return [item for item in map(str.strip, parts) if item]
+
+
+def lookalikes(labels: Iterable[str]) -> list[list[str]]:
+    """Return the groups of labels that differ only in case, width, outer spaces or a full stop."""
+    groups: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        key = unicodedata.normalize("NFKC", label).casefold().strip().removesuffix(".0")
+        groups.setdefault(key.rstrip("."), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _first_match(candidates: Iterable[str], names: Sequence[str]) -> str | None:

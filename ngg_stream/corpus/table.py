@@ -17,6 +17,7 @@ from ngg_stream.errors import UsageError
 HEADER_SEARCH = 30
 """How many rows from the top may be the header."""
 _LIST = re.compile(r"""\[\s*(['"].*['"]\s*)?\]""")
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
 _USUAL_SEPARATORS = re.compile("[|;,]")
 
 
@@ -111,6 +112,10 @@ def _items(cell: str, separator: str | None) -> list[str]:
 
 def _message(cells: dict[str, str], layout: Layout) -> bytes:
     message: dict[str, object] = {field: cell for field, cell in cells.items() if cell}
+    for field in ("id", "user_id"):
+        # pandas writes 12 as 12.0 in a column with gaps; in JSON too they are one id.
+        if _WHOLE_NUMBER.fullmatch(cells.get(field, "")):
+            message[field] = cells[field].removesuffix(".0")
     if "tags" in message:
         message["tags"] = _items(cells["tags"], layout.tag_separator)
     if "labels" in cells:

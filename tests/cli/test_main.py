@@ -45,7 +45,8 @@ def test_every_setting_is_a_described_flag():
 
 
 def test_the_manual_has_every_command_and_every_flag_that_is_not_a_shared_setting():
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text(encoding="utf-8")
+    pages = [Path(__file__).parents[2] / "docs" / name for name in ("cli.md", "files.md")]
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     shared = {field for group in GROUPS for field in group.__struct_fields__}
     for name, member in COMMANDS.items():
         assert f"`{name}" in manual

@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from ngg_stream.cli import label_table
+from ngg_stream.corpus.columns import lookalikes
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.corpus.reading import example_batches, read_posts
 from ngg_stream.errors import UsageError
@@ -69,6 +70,7 @@ FILES = {
     "a.txt": "__label__NA Гол, гол!\r\n\r\nb __label__007",
     "a.xml": f"<!DOCTYPE all><all><title>Mine</title><day>{''.join(XML)}</day></all>",
     "xml.zip": archive({"1.xml": XML[0], "2.XML": XML[1], "__MACOSX/._1.xml": "\0"}),
+    "txt.zip": archive({"train.txt": "__label__NA Гол, гол!\n__label__007 b"}),
     "csv.zip": archive({"posts.csv": CSV}),
 }
 
@@ -137,6 +139,15 @@ def test_links_are_followed_and_strays_are_named(tmp_path):
 def test_lines_stand_as_they_are(tmp_path):
     posts = read_posts(write(tmp_path / "a.txt", "__label__a b\nc\n"), Layout(format="lines"))
     assert [post.text for post in posts] == ["__label__a b", "c"]
+
+
+def test_an_id_written_with_a_point_is_the_whole_number(tmp_path):
+    posts = read_posts(write(tmp_path / "a.csv", "id,user,text\n12.0,1.05,3.0\n"))
+    assert list(posts) == [Post("12", text="3.0", user_id="1.05")]
+
+
+def test_labels_that_look_alike_are_found():
+    assert lookalikes(["art", "Art.", "ａrt ", "c", "c++"]) == [["Art.", "art", "ａrt "]]
 
 
 def test_csv_output_holds_no_formula():
