@@ -9,28 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import quantiles
-from typing import TypeVar
 
 import click
 from msgspec.json import Decoder
 
-from benchmarks.services import corpus_argument, corpus_in, fresh_system, unseen_posts
+from benchmarks.services import at_rate, corpus_argument, corpus_in, fresh_system, unseen_posts
 from ngg_stream.records.types import Feedback, LabelRecord, Post
 from ngg_stream.stream.sending import send_feedback, send_posts
 from ngg_stream.stream.tailing import Tail
 
-T = TypeVar("T")
-
 WARM_UP_SECONDS = 10
 """Not counted: the broker's Java is still compiling its code."""
-
-
-def _at_rate(items: Iterable[T], rate: int) -> Iterator[T]:
-    start = time.perf_counter()
-    for number, item in enumerate(items):
-        if (early := start + number / rate - time.perf_counter()) > 0:
-            time.sleep(max(early, 0.002))
-        yield item
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -69,8 +58,8 @@ def main(file: Path, rate: int, feedback_rate: int, seconds: int) -> None:
                 read_at.update((decode(value).id, now) for value in values)
                 return len(read_at) == len(posts)
 
-            pool.submit(send_posts, system.settings, stamped(_at_rate(posts, rate)))
-            pool.submit(send_feedback, system.settings, _at_rate(feedback, feedback_rate))
+            pool.submit(send_posts, system.settings, stamped(at_rate(posts, rate)))
+            pool.submit(send_feedback, system.settings, at_rate(feedback, feedback_rate))
             system.wait(all_read, pause=0)
 
     delays = [1000 * (read_at[p.id] - sent_at[p.id]) for p in posts[rate * WARM_UP_SECONDS :]]

@@ -1,48 +1,96 @@
 """`NGramGraphClassifier.predict` beside fastText with word bigrams, batched, on one core each.
 
-python -m benchmarks.predict_speed CORPORA [--corpus NAME]
+python -m benchmarks.predict_speed CORPORA [--corpus NAME]...
+
+NAME+users labels each post with its user, one of the 1,000 busiest. The last columns are our
+speed on ten times as many posts, how much two threads gain on those, and one post alone.
 """
 
+import time
+from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import click
 
-from benchmarks.corpora import load_corpus
-from benchmarks.peers import FastText, prepare
-from benchmarks.timing import print_speeds, time_in_turn
+from benchmarks.corpora import Corpus, Split, load_corpus
+from benchmarks.peers import FastText, prepare, split_cjk
+from benchmarks.timing import time_in_turn
 from ngg_stream import NGramGraphClassifier
+from ngg_stream.cli.terminal import write_table
 from ngg_stream.errors import UsageError
+
+USUAL = (
+    *("crisislex_t6", "reddit_titles", "thucnews"),
+    *("newsgroups20", "reuters90", "youtube_trending+users"),
+)
+_MOST_CHARACTERS = 2_000_000
+
+
+def by_user(corpus: Corpus) -> Corpus:
+    busiest = dict(Counter(post.user_id for post in corpus.train.posts).most_common(1000))
+    kept = (
+        [p for p in split.posts if p.user_id in busiest] for split in (corpus.train, corpus.test)
+    )
+    return Corpus(corpus.name, *(Split(posts, [(p.user_id,) for p in posts]) for posts in kept))
+
+
+def wall_seconds(model: NGramGraphClassifier, texts: list[str], n_jobs: int) -> float:
+    start = time.perf_counter()
+    model.set_params(n_jobs=n_jobs).predict(texts)
+    return time.perf_counter() - start
+
+
+def compare(corpus: Corpus, rounds: int) -> list[str]:
+    train, texts = corpus.train, corpus.unseen_texts()
+    length = sum(map(len, texts)) / len(texts)
+    texts = texts[: int(_MOST_CHARACTERS / length)]
+    targets = [list(labels) if corpus.multilabel else labels[0] for labels in train.labels]
+    ours = NGramGraphClassifier().fit(train.texts, targets)
+    # Without spaces, fastText would read a Chinese headline as one word, and know none.
+    sample = "".join(texts[:100])
+    chinese = len(split_cjk([sample])[0]) > 2 * len(sample)
+    spaced = (lambda lines: list(map(" ".join, lines))) if chinese else list
+    theirs = FastText(corpus.multilabel, epochs=1).fit(spaced(train.texts), train.labels).model
+    singles = [[text] for text in texts[:200]]
+    seconds = time_in_turn(
+        {
+            "ours": lambda: ours.predict(texts),
+            "theirs": lambda: theirs.predict(prepare(spaced(texts))),
+            "singly": lambda: list(map(ours.predict, singles)),
+        },
+        rounds,
+    )
+    many = [f"{text} {number}" for number in range(10) for text in texts]
+    one, two = (min(wall_seconds(ours, many, threads) for _ in range(2)) for threads in (1, 2))
+    ratios = sorted(b / a for a, b in zip(seconds["ours"], seconds["theirs"], strict=True))
+    return [
+        f"{len(ours.classes_):,}",
+        f"{length:,.0f}",
+        *(f"{len(texts) / median(seconds[side]):,.0f}" for side in ("ours", "theirs")),
+        f"{median(ratios):.2f}x ({ratios[0]:.2f}-{ratios[-1]:.2f})",
+        f"{len(many) / one:,.0f}",
+        f"{one / two:.2f}x",
+        f"{1e6 * median(seconds['singly']) / len(singles):.0f} us",
+    ]
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--corpus", "name", default="crisislex_t6", help="Reads CORPORA/NAME.jsonl.gz.")
-@click.option("--rounds", type=click.IntRange(1), default=15)
-@click.option("--learn", type=click.IntRange(1), help="Learn only this many posts, for a trial.")
-def main(corpora: Path, name: str, rounds: int, learn: int | None) -> None:
-    try:
-        corpus = load_corpus(corpora, name)
-    except UsageError as error:
-        raise click.ClickException(str(error)) from None
-    train, texts = corpus.train.sample(learn), corpus.unseen_texts()
-    targets = [list(labels) if corpus.multilabel else labels[0] for labels in train.labels]
-    ours = NGramGraphClassifier().fit(train.texts, targets)
-    theirs = FastText(corpus.multilabel).fit(train.texts, train.labels).model
-    prepared = prepare(texts)
-
-    seconds = time_in_turn(
-        {
-            "ngg-stream": lambda: ours.predict(texts),
-            "fastText": lambda: theirs.predict(prepare(texts)),
-            "fastText, text normalised beforehand": lambda: theirs.predict(prepared),
-        },
-        rounds,
-    )
-    click.echo(
-        f"{name}: {len(train.posts):,} posts learned; {len(texts):,} distinct, unlearned posts "
-        f"of {sum(map(len, texts)) / len(texts):.0f} characters on average, in one batch"
-    )
-    print_speeds(seconds, len(texts))
+@click.option("--corpus", "names", multiple=True, default=USUAL, help="CORPORA/NAME.jsonl.gz.")
+@click.option("--rounds", type=click.IntRange(1), default=7)
+def main(corpora: Path, names: tuple[str, ...], rounds: int) -> None:
+    rows = []
+    for name in names:
+        try:
+            corpus = load_corpus(corpora, name.removesuffix("+users"))
+        except UsageError as error:
+            raise click.ClickException(str(error)) from None
+        rows.append(
+            [name, *compare(by_user(corpus) if name.endswith("+users") else corpus, rounds)]
+        )
+    header = ["posts per CPU-second", "labels", "characters", "ngg-stream", "fastText", "ratio"]
+    write_table([*header, "10x the posts", "two threads", "one post"], rows)
 
 
 if __name__ == "__main__":

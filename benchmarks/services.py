@@ -3,12 +3,13 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 from uuid import uuid4
 
 import click
@@ -23,6 +24,8 @@ from ngg_stream.settings.loading import load
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.status import read_status
 from ngg_stream.stream.sending import send_feedback
+
+T = TypeVar("T")
 
 PATIENCE_SECONDS = 900
 _LEFT_TO_THE_TIMER = 0.02  # a smaller share of new posts does not make the learner retrain
@@ -142,3 +145,11 @@ def unseen_posts(corpus: Corpus, count: int) -> list[Post]:
             if len(spliced) == count:
                 return [Post(id=f"p{number}", text=text) for number, text in enumerate(spliced)]
     raise click.ClickException(f"{corpus.name} is too small to make {count:,} distinct posts")
+
+
+def at_rate(items: Iterable[T], rate: int) -> Iterator[T]:
+    start = time.perf_counter()
+    for number, item in enumerate(items):
+        if (early := start + number / rate - time.perf_counter()) > 0:
+            time.sleep(max(early, 0.002))
+        yield item

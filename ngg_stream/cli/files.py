@@ -12,6 +12,7 @@ from ngg_stream.cli.progress import progress_bar, reading
 from ngg_stream.cli.terminal import Skips, counted, say, write
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
+from ngg_stream.records.types import Post
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 
 if TYPE_CHECKING:
@@ -72,7 +73,10 @@ def train(
 @click.argument("data", default="-", type=DATA)
 @model_to_use
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV for a spreadsheet, not JSON Lines.")
-def predict(data: Path, model: Path, as_csv: bool, labelling: Labelling, layout: Layout) -> None:
+@click.option("--n-jobs", default=1, metavar="N", help="Threads to use; -1 is one for each core.")
+def predict(
+    data: Path, model: Path, as_csv: bool, n_jobs: int, labelling: Labelling, layout: Layout
+) -> None:
     """Label the posts in a file, or on standard input.
 
     Writes a label record for each row, in the rows' order, as JSON Lines.
@@ -81,6 +85,7 @@ def predict(data: Path, model: Path, as_csv: bool, labelling: Labelling, layout:
 
     from ngg_stream.cli import label_table
     from ngg_stream.corpus.reading import post_batches
+    from ngg_stream.model.parallel import in_order
 
     labeller = load_model(model, labelling)
     encode_lines = Encoder().encode_lines
@@ -88,19 +93,21 @@ def predict(data: Path, model: Path, as_csv: bool, labelling: Labelling, layout:
     gc.set_threshold(100_000)
     # A bar and records on one terminal would garble each other.
     shown = not sys.stdout.isatty()
+
+    def answer(posts: list[Post]) -> bytes:
+        records = labeller.label(posts, labelling).records([post.id for post in posts])
+        if as_csv:
+            return label_table.encode_rows(posts, records, terminal=not shown)
+        return encode_lines(records)
+
     with (
         Skips() as skip,
         reading("Labelling", data, post_batches(data, layout, skip), shown=shown) as batches,
     ):
         if as_csv:
             write(label_table.HEADER)
-        for batch in batches:
-            verdicts = labeller.label(batch.records, labelling)
-            records = verdicts.records([post.id for post in batch.records])
-            if as_csv:
-                write(label_table.encode_rows(batch.records, records, terminal=not shown))
-            else:
-                write(encode_lines(records))
+        for answers in in_order(answer, (batch.records for batch in batches), n_jobs):
+            write(answers)
 
 
 def load_model(model: Path, labelling: Labelling) -> "Labeller":

@@ -39,7 +39,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     The parameters are the settings of the same names. Unlike the services, the estimator gives
     out every label that it is taught, and has no memory budget. Threads may predict at once, but
-    not while one fits.
+    not while one fits. `n_jobs` threads share a large prediction; -1 is one for each core.
     """
 
     def __init__(
@@ -55,6 +55,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         min_examples: int = 1,
         min_confidence: float = 0.0,
         thresholds: Mapping[Any, float] | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n = n
         self.max_n = max_n
@@ -66,6 +67,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.min_examples = min_examples
         self.min_confidence = min_confidence
         self.thresholds = thresholds
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from strings or post mappings, each with a label or a list of labels.
@@ -210,7 +212,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _verdicts(self, posts: Any) -> Verdicts:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self, msg="This %(name)s is not fitted yet: teach it two labels first.")
-        return self._labeller.label(as_posts(posts), self._labelling())
+        return self._labeller.label(as_posts(posts), self._labelling(), self.n_jobs)
 
     def _in_class_order(self, by_label: NDArray[Any]) -> NDArray[Any]:
         ordered = np.zeros((len(by_label), len(self.classes_)), by_label.dtype)

@@ -9,6 +9,7 @@ from ngg_stream.graphs.compiler import Floats
 from ngg_stream.graphs.features import Reading, Scorer
 from ngg_stream.graphs.normalise import documents
 from ngg_stream.model.head import NO_LABEL, Head, probabilities
+from ngg_stream.model.parallel import in_order
 from ngg_stream.model.verdicts import Verdicts
 from ngg_stream.records.types import ModelVersion, Post
 from ngg_stream.settings.model import Labelling
@@ -36,11 +37,13 @@ class Labeller:
         """The head's classes that still have enough examples."""
         return [k for k, gone in zip(self.head.facts.classes, self._gone, strict=True) if not gone]
 
-    def label(self, posts: Sequence[Post | str], settings: Labelling) -> Verdicts:
-        parts = [
-            self.scores(documents(posts[start : start + _POSTS_AT_ONCE]))
-            for start in range(0, max(len(posts), 1), _POSTS_AT_ONCE)
-        ]
+    def label(
+        self, posts: Sequence[Post | str], settings: Labelling, n_jobs: int | None = None
+    ) -> Verdicts:
+        def read(start: int) -> tuple[Floats, Floats]:
+            return self.scores(documents(posts[start : start + _POSTS_AT_ONCE]))
+
+        parts = in_order(read, range(0, max(len(posts), 1), _POSTS_AT_ONCE), n_jobs)
         scores, familiarity = map(np.concatenate, zip(*parts, strict=True))
         likely = probabilities(scores, self.multilabel)
         return Verdicts(likely, familiarity, self.labels, self.head.facts, settings, self.version)
