@@ -89,7 +89,9 @@ def open_data(path: Path) -> Iterator[DataFile]:
         try:
             # Standard input gets a reader of its own, which leaves the descriptor open.
             target = sys.stdin.fileno() if path == STANDARD_INPUT else path
-            raw = stack.enter_context(open(target, "rb", closefd=target is path))
+            # A chunk is often just what is left in the buffer, so the buffer must be as large.
+            unbuffered = io.FileIO(target, closefd=target is path)
+            raw = stack.enter_context(io.BufferedReader(unbuffered, CHUNK_BYTES))
             _widen_pipe(raw)
             stream = stack.enter_context(xopen(raw, "rb", threads=0))
         except OSError as fault:
@@ -110,7 +112,7 @@ def open_member(name: str, unpack: Callable[[], BinaryIO]) -> Iterator[DataFile]
                 stream = stack.enter_context(xopen(stream, "rb", threads=0))
         except Exception as fault:  # A password, an unknown method or damage: no common root.
             raise UsageError(f"cannot unpack {name}: {fault}") from fault
-        yield DataFile(name, io.BufferedReader(_Decompressed(name, stream)))
+        yield DataFile(name, io.BufferedReader(_Decompressed(name, stream), CHUNK_BYTES))
 
 
 def _widen_pipe(raw: io.BufferedReader) -> None:
