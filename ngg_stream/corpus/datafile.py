@@ -16,7 +16,7 @@ from ngg_stream.errors import UsageError
 
 STANDARD_INPUT = Path("-")
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
 MAX_ROW_BYTES = 16 << 20
 """Far above the limit of a post, since a row may have columns that are not read."""
 
@@ -90,7 +90,7 @@ def open_data(path: Path) -> Iterator[DataFile]:
             # Standard input gets a reader of its own, which leaves the descriptor open.
             target = sys.stdin.fileno() if path == STANDARD_INPUT else path
             # A chunk is often just what is left in the buffer, so the buffer must be as large.
-            unbuffered = io.FileIO(target, closefd=target is path)
+            unbuffered: Any = io.FileIO(target, closefd=target is path)
             raw = stack.enter_context(io.BufferedReader(unbuffered, CHUNK_BYTES))
             _widen_pipe(raw)
             stream = stack.enter_context(xopen(raw, "rb", threads=0))
