@@ -13,7 +13,7 @@ from ngg_stream.model.head import Head
 from ngg_stream.model.memory import Remembered
 
 # Less than in full: a label that drifted is poorly known, and would take the others' posts.
-_SHARE_OF_THE_ODDS = 0.65
+_SHARE_OF_THE_ODDS = 0.55
 _NEWEST_SHARE = 0.1
 
 
