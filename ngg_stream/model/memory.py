@@ -38,6 +38,10 @@ class Remembered(Struct, array_like=True, frozen=True, gc=False, tag=0):
     labels_came: Arrival
 
     @property
+    def document(self) -> str:
+        return self.text + self.metadata
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return self.labels or (NO_LABEL,)
 

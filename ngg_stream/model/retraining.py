@@ -124,7 +124,7 @@ class Retraining:
 
     def _outcomes(self, head: Head, posts: list[Remembered]) -> np.ndarray:
         """For each post: twice the right labels, and the labels given plus those due."""
-        likely = Labeller(self.graphs, head, 0).probabilities([p.text + p.metadata for p in posts])
+        likely = Labeller(self.graphs, head, 0).probabilities([p.document for p in posts])
         given = chosen(likely, head.facts.threshold)
         due = truth(posts, head.facts.classes)
         sizes = given.sum(1) + [len(post.classes) for post in posts]

@@ -123,7 +123,7 @@ def _held_out_rows(
         held = [example for example in held if not learnable.isdisjoint(example.classes)]
         for start in range(0, len(held), at_once):
             some = held[start : start + at_once]
-            documents = [example.text + example.metadata for example in some]
+            documents = [example.document for example in some]
             read, familiar = featurize(graphs, documents, reading, columns.channels)
             read = read.reshape(len(some), len(classes), -1).take(columns.flat, axis=2)
             features[:, filled : filled + len(some)] = read.swapaxes(0, 1)

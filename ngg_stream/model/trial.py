@@ -71,5 +71,5 @@ class Trial:
         return bool(np.mean(self._right(asked)) < on_new / 2)
 
     def _right(self, posts: Sequence[Remembered]) -> list[bool]:
-        likely = self._candidate.probabilities([post.text + post.metadata for post in posts])
+        likely = self._candidate.probabilities([post.document for post in posts])
         return is_right(posts, likely, self.head)

@@ -69,7 +69,7 @@ class NGramGraphVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[mis
         features = np.empty((len(posts), len(self.get_feature_names_out())), np.float32)
         for block in holding_out(graphs, posts, examples, blocks, range(sampling.BLOCKS)):
             held = np.flatnonzero(of_posts == block)
-            features[held] = self._read([posts[at].text + posts[at].metadata for at in held])
+            features[held] = self._read([posts[at].document for at in held])
         fit_weights(graphs, examples)
         return features
 

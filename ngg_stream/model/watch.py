@@ -29,7 +29,7 @@ class Watch:
 
     def observe(self, posts: Sequence[Remembered], serving: Labeller) -> tuple[int, Trial | None]:
         """Returns how many `posts` the model has right, and the trial that they won, if any."""
-        likely = serving.probabilities([post.text + post.metadata for post in posts])
+        likely = serving.probabilities([post.document for post in posts])
         right = is_right(posts, likely, serving.head)
         mixed = self._outside_long_runs(posts)
         posts, trial = [posts[at] for at in mixed], self._trial

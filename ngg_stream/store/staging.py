@@ -5,7 +5,7 @@ from hashlib import sha256
 from ngg_stream.model.sections import Bytes
 from ngg_stream.store import chunks
 from ngg_stream.store.connection import Client, attempting
-from ngg_stream.store.layout import LEARNING, SECTIONS, Keys
+from ngg_stream.store.layout import SECTIONS, Keys
 
 _SECONDS = 50  # within the minute in which erased text must be gone
 
@@ -24,11 +24,6 @@ def stage(client: Client, keys: Keys, digest: str, serving: Bytes, learning: Byt
 def keep_staged(client: Client, keys: Keys, digest: str) -> None:
     with attempting("write to Redis"):
         client.expire(keys.staged(digest), _SECONDS)
-
-
-def is_staged(client: Client, keys: Keys, digest: str) -> bool:
-    with attempting("read Redis"):
-        return bool(client.hexists(keys.staged(digest), LEARNING))
 
 
 def fetch_staged(client: Client, keys: Keys, digest: str) -> tuple[Bytes, Bytes] | None:
