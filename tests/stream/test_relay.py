@@ -43,12 +43,13 @@ def start_relay():
                             for batch in relay.read():
                                 echo(relay, batch)
 
-            thread = threading.Thread(target=run)
+            thread = threading.Thread(target=run, daemon=True)
             thread.start()
 
             def finish():
                 stop.set()
-                thread.join()
+                thread.join(120)
+                assert not thread.is_alive(), "the relay did not stop"
 
             return running.callback(finish)
 
