@@ -1,7 +1,9 @@
 """A producer that loses nothing silently, with or without transactions."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -165,8 +167,29 @@ def _repeating(call: Callable[[float], None]) -> None:
     deadline = time.monotonic() + TRANSACTION_SECONDS
     while True:
         try:
-            return call(REQUEST_SECONDS)
+            return _within_timeout(call)
         except KafkaException as error:
             if not error.args[0].retriable() or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def _within_timeout(call: Callable[[float], None]) -> None:
+    """Make a call that takes a timeout, and walk away from it if it does not keep to that.
+
+    Once a broker has been away, librdkafka may wait for ever for a group coordinator that it has
+    dropped (its issues 5456 and 5511). The abandoned call is fenced by the next producer.
+    """
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(REQUEST_SECONDS))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="transaction", daemon=True).start()
+    try:
+        outcome.result(REQUEST_SECONDS + 1)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not answer")) from None

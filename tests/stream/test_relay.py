@@ -48,7 +48,7 @@ def start_relay():
 
             def finish():
                 stop.set()
-                thread.join(120)
+                thread.join(60)
                 assert not thread.is_alive(), "the relay did not stop"
 
             return running.callback(finish)
@@ -205,3 +205,18 @@ def test_the_broker_is_killed_and_comes_back(own_kafka, name, start_relay):
         own_kafka.kill()
         own_kafka.start()
         assert_answered_once(outside, settings, numbers(3000), relay)
+
+
+def test_a_relay_that_was_idle_through_an_outage_goes_on(own_kafka, name, start_relay):
+    # Nothing fails meanwhile, so its producer lives on, and remembers a coordinator that is gone.
+    settings = ServiceSettings(name=name, kafka_brokers=own_kafka.brokers, partitions=1)
+    with own_kafka:
+        outside = Outside(own_kafka.brokers)
+        ensure_topics(settings)
+        outside.send(settings.topics.posts, numbers(10))
+        relay = start_relay(settings)
+        outside.await_count(settings.topics.labels, 10)
+        own_kafka.stop()
+        own_kafka.start()
+        outside.send(settings.topics.posts, numbers(10, start=10))
+        assert_answered_once(outside, settings, numbers(20), relay)
