@@ -14,6 +14,8 @@ from ngg_stream.stream.clients import REQUEST_SECONDS, attempting, new_consumer
 from ngg_stream.stream.messages import Message, check_consumer_error
 from ngg_stream.stream.topic_reader import bounds_of
 
+SOURCE_EXPIRED, NO_SUCH_SOURCE = "source_expired", "no_such_source"
+
 _OPTIONS = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "queued.min.messages": 1}
 _FASTER_TO_SEEK = 2000  # offsets
 
@@ -26,9 +28,11 @@ def read_back(settings: ServiceSettings, sources: Sequence[Source]) -> list[Mess
     topic = settings.topics.posts
     wanted = sorted({(each.partition, each.offset) for each in sources if each.topic == topic})
     found: dict[tuple[int, int], Message] = {}
+    starts: dict[int, int] = {}
     if wanted:
         with closing(new_consumer(settings, settings.learner_group, _OPTIONS)) as consumer:
             for partition, (low, high) in bounds_of(consumer, topic).items():
+                starts[partition] = low
                 offsets = [at for p, at in wanted if p == partition and low <= at < high]
                 for message in _read_partition(consumer, topic, partition, offsets):
                     found[partition, message.offset()] = message
@@ -36,8 +40,11 @@ def read_back(settings: ServiceSettings, sources: Sequence[Source]) -> list[Mess
     def answer(source: Source) -> Message | RecordError:
         if source.topic != topic:
             return RecordError("invalid_source", f"`source` must be in {topic}")
-        missing = f"{topic} has no post at partition {source.partition} offset {source.offset}"
-        return found.get((source.partition, source.offset), RecordError("source_gone", missing))
+        place = f"partition {source.partition} offset {source.offset} of {topic}"
+        if 0 <= source.offset < starts.get(source.partition, 0):
+            return RecordError(SOURCE_EXPIRED, f"Kafka has deleted the post at {place}")
+        missing = RecordError(NO_SUCH_SOURCE, f"there is no post at {place}")
+        return found.get((source.partition, source.offset), missing)
 
     return [answer(source) for source in sources]
 

@@ -27,7 +27,7 @@ _CAUSES = {
     "missing_labels": _FIELDS,
     "unknown_post": "the feedback has no text, or has it in another field; see --{0}-fields",
     "own_output": "label records are being copied to the feedback topic",
-    "source_gone": "the posts topic's retention is shorter than the labels' delay",
+    "source_expired": "the posts topic's retention is shorter than the labels' delay",
 }
 _OTHERWISE = "a producer is at fault; see `ngg-stream dead-letters list`"
 

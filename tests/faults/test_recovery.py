@@ -138,6 +138,28 @@ def test_without_the_history_it_stops_and_says_how_to_restore(model, export, top
         assert model.read_up_to({0: 90}).learned == 90
 
 
+@pytest.mark.parametrize("then_renamed", [False, True])
+def test_a_rebuild_stops_at_a_late_label_whose_post_has_expired(model, tmp_path, then_renamed):
+    posts = model.settings.topics.posts
+    model.post({"id": "late", "text": "read back"})
+    source = {"topic": posts, "partition": 0, "offset": 0}
+    model.say({"id": "late", "labels": ["money"], "source": source})
+    with model.learner():
+        model.settled_at({0: 61})
+        if then_renamed:  # the feedback before a change is read again by other code
+            operations.request(model.settings, Redirect("money", "finance"))
+    before = model.remembered()
+    operations.export(model.settings, backup := tmp_path / "backup.ngg", serving=False)
+    model.expire(posts)
+    model.lose_redis()
+    assert "for their late labels: restore a recent export" in model.refusal(FatalError)
+
+    operations.publish(model.settings, backup)
+    with model.learner():
+        model.read_up_to({0: 61})
+    assert model.remembered() == before
+
+
 def test_a_loss_can_be_accepted(model, export):
     model.expire(model.settings.topics.feedback)
     model.lose_redis()

@@ -247,7 +247,7 @@ def test_every_form_of_feedback(operated):
     } == {
         "other": b"invalid_source",
         "first-4": b"invalid_source",
-        "gone": b"source_gone",
+        "gone": b"no_such_source",
         "own": b"own_output",
     }
 

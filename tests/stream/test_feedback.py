@@ -87,7 +87,11 @@ def test_posts_are_read_back_from_the_posts_topic_only(settings, outside, reader
     sources += [Source(posts, 9, 0), Source(settings.topics.labels, 0, 0)]
     answers = reader.read_back(sources)
     assert [message.value() for message in answers[:4]] == [b"4999", b"7", b"8", b"7"]
-    assert [error.reason for error in answers[4:]] == ["source_gone"] * 4 + ["invalid_source"]
+    assert [error.reason for error in answers[4:]] == [
+        "source_expired",
+        *["no_such_source"] * 3,
+        "invalid_source",
+    ]
 
 
 def test_a_topic_made_anew_has_another_id(settings, outside, reader):

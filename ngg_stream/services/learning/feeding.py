@@ -14,6 +14,7 @@ from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.dead_letters import Rejection
 from ngg_stream.stream.feedback import FeedbackReader, Message
 from ngg_stream.stream.formats import AsJson, feedback_as_json, posts_as_json
+from ngg_stream.stream.read_back import NO_SUCH_SOURCE, SOURCE_EXPIRED
 
 
 def feed(
@@ -74,7 +75,7 @@ def _with_late_posts(
         except RecordError as error:
             # The text of a post that the model remembers is not needed.
             known = piece.id in has_text or piece.id in learner.state.memory.posts
-            if not (known and error.reason == "source_gone"):
+            if not (known and error.reason in (SOURCE_EXPIRED, NO_SUCH_SOURCE)):
                 rejections.append((message, RecordError(error.reason, error.detail)))
                 continue
         if piece.post:

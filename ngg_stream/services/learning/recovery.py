@@ -4,7 +4,7 @@ Nothing is written meanwhile, so no replica ever sees a model that is half rebui
 """
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -20,7 +20,9 @@ from ngg_stream.services.learning.inbox import Inbox
 from ngg_stream.services.learning.messages import Forget, Publish, Retrain, Rollback
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.status import Outcome
+from ngg_stream.stream.dead_letters import Rejection
 from ngg_stream.stream.feedback import FeedbackReader
+from ngg_stream.stream.read_back import SOURCE_EXPIRED
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,18 @@ _HOW_TO_RESTORE = (
     "restore a recent export with `ngg-stream publish --model FILE`, "
     "or start the learner with --accept-loss to go on without it"
 )
+
+
+def require_late_posts(rejections: Sequence[Rejection], settings: ServiceSettings) -> None:
+    """In a rebuild: raise a FatalError if Kafka has deleted the post of a late label."""
+    lost = sum(error.reason == SOURCE_EXPIRED for _, error in rejections)
+    if lost and not settings.accept_loss:
+        raise FatalError(
+            f"Kafka has deleted posts of {settings.topics.posts} that a rebuild needs "
+            f"for their late labels: {_HOW_TO_RESTORE}"
+        )
+    if lost:
+        log.error("going on without %d late labels whose posts Kafka has deleted", lost)
 
 
 class Recovery:
@@ -157,7 +171,9 @@ class Recovery:
             messages = self._reader.read_feedback(_BATCH, _WAIT_SECONDS)
             due = [m for m in messages if m.offset() < goal.feedback.get(m.partition(), 0)]
             # Those that it refuses have had their dead letters.
-            feed(self._learner, self._reader, due, self._settings)
+            require_late_posts(
+                feed(self._learner, self._reader, due, self._settings), self._settings
+            )
             if self._reader.has_reached(({p: (0, at) for p, at in goal.feedback.items()}, (0, 0))):
                 self._advance(goal.feedback)
 

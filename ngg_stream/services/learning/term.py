@@ -22,7 +22,7 @@ from ngg_stream.services.learning.inbox import Inbox
 from ngg_stream.services.learning.keeping import Kept
 from ngg_stream.services.learning.messages import Applied, Drifted, Publish, Rollback, Started
 from ngg_stream.services.learning.opening import Order, open_model
-from ngg_stream.services.learning.recovery import Recovery
+from ngg_stream.services.learning.recovery import Recovery, require_late_posts
 from ngg_stream.services.learning.trainer import Trainer
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store import staging
@@ -148,6 +148,8 @@ class Term:
         if batch:
             rejections = feed(learner, self._reader, batch, self._settings)
             self._is_whole = False
+            if self._rebuilding:
+                require_late_posts(rejections, self._settings)
             self._insist(lambda: self._reader.reject(rejections))
             self._is_whole = True
             self._rejections.note(len(batch), rejections)
