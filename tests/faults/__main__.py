@@ -19,6 +19,7 @@ from tests.faults.run import Plan, run
 @click.option("--faults", default=200, help="At least this many faults.")
 @click.option("--posts", default=1_000_000, help="At least this many posts.")
 @click.option("--posts-a-second", default=2000)
+@click.option("--brokers", default=1, help="With three or more, topics are replicated.")
 @click.option("--only", "kinds", type=click.Choice(FAULTS), multiple=True, help="Just this fault.")
 @click.option("--break", "flaws", type=click.Choice(FLAWS), multiple=True, help="Break the build.")
 def main(kinds, **plan):

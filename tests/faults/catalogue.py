@@ -144,12 +144,21 @@ def add_partitions(system, chance):
     traffic.feedback_partitions = wanted
 
 
-def kill_broker(system, chance):
+def _restart_broker(system, end):
     system.broker_events += 1
-    system.kafka.kill()
+    end()
     system.kafka.start()
     system.await_labels()
     system.broker_events += 1
+
+
+def kill_broker(system, chance):
+    _restart_broker(system, system.kafka.kill)
+
+
+def restart_broker(system, chance):
+    """As in an upgrade. The outage is so short that clients outlive it with what they knew."""
+    _restart_broker(system, system.kafka.stop)
 
 
 # Lanes run side by side. Each has its faults, and the seconds that it rests at most between two.
@@ -157,6 +166,6 @@ LANES = {
     "classifiers": ([kill_classifier, freeze_classifier, classifier_joins, classifier_leaves], 1),
     "learners": ([kill_learner, two_learners, lose_learner_and_redis], 10),
     "redis": ([kill_redis, restore_older_dump, flush_redis, fill_redis, lose_reply], 0.5),
-    "kafka": ([add_partitions, kill_broker], 90),
+    "kafka": ([add_partitions, kill_broker, restart_broker], 40),
 }
 FAULTS = {fault.__name__: fault for faults, _ in LANES.values() for fault in faults}

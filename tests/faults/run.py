@@ -24,6 +24,7 @@ class Plan:
     faults: int = 0
     posts: int = 0
     posts_a_second: int = 1000
+    brokers: int = 1
     kinds: tuple[str, ...] = tuple(FAULTS)
     flaws: tuple[str, ...] = ()
 
@@ -42,7 +43,7 @@ class Report:
 
 
 def run(plan, folder, say=print):
-    with closing(System(folder, plan.seed, plan.flaws)) as system:
+    with closing(System(folder, plan.seed, plan.flaws, plan.brokers)) as system:
         traffic, tally, fleet = system.traffic, system.tally, system.fleet
         faults = Counter()
         with suppress(StalledError):

@@ -17,6 +17,7 @@ from tests.faults.audit import Tally
 from tests.faults.fleet import Fleet
 from tests.faults.proxy import LossyProxy
 from tests.faults.traffic import Traffic
+from tests.harness.cluster import KafkaCluster
 from tests.harness.kafka import KafkaServer
 from tests.harness.servers import redis_executable
 
@@ -29,7 +30,7 @@ class StalledError(Exception):
 
 
 class System:
-    def __init__(self, folder, seed, flaws):
+    def __init__(self, folder, seed, flaws, brokers):
         self.problems, self.resumptions = [], []
         self.damage = set()
         """What was wrong with the stored model after faults. Unlike a problem, it ends no run."""
@@ -38,7 +39,8 @@ class System:
         """Odd from a broker's death until every partition is labelled again."""
         with ExitStack() as stack:
             enter = stack.enter_context
-            self.kafka = enter(KafkaServer(folder / "kafka"))
+            data = folder / "kafka"
+            self.kafka = enter(KafkaServer(data) if brokers == 1 else KafkaCluster(data, brokers))
             self.redis = enter(RedisServer(redis_executable(), folder / "redis"))
             self.client = enter(redis.Redis.from_url(self.redis.url))
             self.proxy = enter(LossyProxy(self.redis.port))

@@ -93,9 +93,10 @@ class KafkaServer:
     def __init__(self, folder, config=None, format_options=()):
         self.folder = folder
         self.format_options = format_options
-        port = free_port()
-        self.brokers = f"{LOOPBACK}:{port}"
-        self.config = single_node(port, free_port()) | {"log.dirs": folder / "data"}
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        port, controller_port = free_port(), free_port()
+        self.brokers, self.controller = f"{LOOPBACK}:{port}", f"{LOOPBACK}:{controller_port}"
+        self.config = single_node(port, controller_port) | {"log.dirs": folder / "data"}
         self.config.update(config or {})
 
     def add_listener(self, protocol):
@@ -112,8 +113,8 @@ class KafkaServer:
         properties = self.folder / "server.properties"
         properties.write_text("".join(f"{key}={value}\n" for key, value in self.config.items()))
         if not (self.folder / "data").exists():
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            options = [f"--cluster-id={cluster}", f"--config={properties}", *self.format_options]
+            options = [f"--cluster-id={self.cluster_id}", f"--config={properties}"]
+            options += self.format_options
             _run("Kafka's storage tool", java("kafka.tools.StorageTool", "format", *options))
         self._child = Child("Kafka", java("kafka.Kafka", properties), self.folder / "kafka.log")
         try:
