@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -111,7 +110,7 @@ class Writer:
                 producer.purge(blocking=False)
                 producer.poll(0)
                 if self._transactional_id:  # a courtesy to readers, who would wait out the timeout
-                    producer.abort_transaction(1.0)
+                    _within(1.0, producer.abort_transaction)
 
     def _config(self) -> dict[str, Any]:
         config = {
@@ -167,29 +166,34 @@ def _repeating(call: Callable[[float], None]) -> None:
     deadline = time.monotonic() + TRANSACTION_SECONDS
     while True:
         try:
-            return _within_timeout(call)
+            return _within(REQUEST_SECONDS, call)
         except KafkaException as error:
             if not error.args[0].retriable() or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
 
 
-def _within_timeout(call: Callable[[float], None]) -> None:
+def _within(seconds: float, call: Callable[[float], None]) -> None:
     """Make a call that takes a timeout, and walk away from it if it does not keep to that.
 
     Once a broker has been away, librdkafka may wait for ever for a group coordinator that it has
     dropped (its issues 5456 and 5511). The abandoned call is fenced by the next producer.
+
+    The thread also has no exception in hand. If the client raises while one is, it leaks that,
+    and with its traceback the producer.
     """
-    outcome: Future[None] = Future()
+    failures: list[Exception] = []  # not a Future, whose reference cycle would keep the producer
 
     def run() -> None:
         try:
-            outcome.set_result(call(REQUEST_SECONDS))
-        except BaseException as error:
-            outcome.set_exception(error)
+            call(seconds)
+        except Exception as error:
+            failures.append(error.with_traceback(None))
 
-    threading.Thread(target=run, name="transaction", daemon=True).start()
-    try:
-        outcome.result(REQUEST_SECONDS + 1)
-    except TimeoutError:
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not answer")) from None
+    thread = threading.Thread(target=run, name="transaction", daemon=True)
+    thread.start()
+    thread.join(seconds + 1)
+    if thread.is_alive():
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not answer"))
+    if failures:
+        raise failures.pop()
