@@ -12,11 +12,18 @@ pytestmark = pytest.mark.servers
 
 PLANS = {
     "sound": Plan(posts_a_second=500),
-    "broken": Plan(
+    # A run for each flaw, since the first to be caught ends it.
+    "transactions": Plan(
+        posts_a_second=500,
+        faults=2,  # a classifier that is killed before its first commit doubles nothing
+        kinds=("kill_classifier",),
+        flaws=("transactions",),
+    ),
+    "version-check": Plan(
         posts_a_second=500,
         faults=8,  # a snapshot that happens to follow one restore would mend its damage
-        kinds=("kill_classifier", "restore_older_dump"),
-        flaws=("transactions", "version-check"),
+        kinds=("restore_older_dump",),
+        flaws=("version-check",),
     ),
 }
 
@@ -24,7 +31,7 @@ PLANS = {
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     """Side by side, since a run spends most of its time waiting for sessions to time out."""
-    with skipping_if_missing(), ThreadPoolExecutor() as pool:
+    with skipping_if_missing(), ThreadPoolExecutor(2) as pool:
         runs = {k: pool.submit(run, plan, tmp_path_factory.mktemp(k)) for k, plan in PLANS.items()}
         return {name: running.result() for name, running in runs.items()}
 
@@ -37,8 +44,8 @@ def test_nothing_is_lost_or_doubled_under_every_fault(reports):
 
 
 def test_broken_transactions_are_caught(reports):
-    assert any("were doubled" in problem for problem in reports["broken"].problems)
+    assert any("were doubled" in problem for problem in reports["transactions"].problems)
 
 
 def test_a_broken_version_check_is_caught(reports):
-    assert any("in Redis is corrupt" in problem for problem in reports["broken"].problems)
+    assert any("in Redis is corrupt" in problem for problem in reports["version-check"].problems)
