@@ -21,7 +21,7 @@ class Split:
     @property
     def texts(self) -> list[str]:
         """Title and text alone, which is what every contender is given."""
-        return [text_of(post) for post in self.posts]
+        return [post.full_text.strip() for post in self.posts]
 
     def sample(self, count: int | None) -> "Split":
         """Return `count` posts, the same ones each time and in their order; None is all."""
@@ -48,10 +48,6 @@ class Corpus:
 
 class _Row(msgspec.Struct):
     split: str = ""
-
-
-def text_of(post: Post) -> str:
-    return f"{post.title} {post.text}".strip()
 
 
 def corpus_names(folder: Path) -> list[str]:

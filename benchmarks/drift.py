@@ -14,7 +14,6 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.corpora import text_of
 from benchmarks.peers import prepare, split_cjk
 from ngg_stream.cli.terminal import write_table
 from ngg_stream.corpus.reading import example_batches
@@ -29,7 +28,7 @@ Stream = list[Feedback]
 
 def read_stream(path: Path) -> Stream:
     rows = (row for batch in example_batches(path) for row in batch.records)
-    return [Feedback(row.id, row.labels, Post(text=text_of(row.post))) for row in rows]
+    return [Feedback(row.id, row.labels, Post(text=row.post.full_text.strip())) for row in rows]
 
 
 def batches(stream: Stream) -> Iterator[Stream]:

@@ -48,7 +48,7 @@ class Screen:
         labels = self._coloured(record.labels) or Text("(no label)", "dim")
         labels.truncate(_LABEL_WIDTH, overflow="ellipsis", pad=True)
         score = f"{record.scores[record.labels[0]]:.0%}" if record.labels else ""
-        start = " ".join(f"{post.title} {post.text}"[:1000].split())
+        start = " ".join(post.full_text[:1000].split())
         line = Text.assemble("  ", labels, (f"{score:>5}  ", "dim"), printable(start))
         self._console.print(line, no_wrap=True, overflow="ellipsis")
         if self._console.is_terminal:

@@ -30,6 +30,15 @@ _SPACE = (
     *((0x3000, 0x3000), (0xFE00, 0xFE0F), (0xFEFF, 0xFEFF)),
 )
 
+INVISIBLE = [
+    *(0xAD, 0x061C, 0x200B, 0x200E, 0x200F, 0xFEFF),
+    *(*range(0x202A, 0x202F), *range(0x2060, 0x206A), *range(0xD800, 0xE000)),
+]
+"""Soft hyphens, marks of direction, lone surrogates and the like."""
+
+SEPARATOR = "\x1f"
+"""Between the fields of a document. It is white space, so no normalised field holds one."""
+
 LAST_LISTED = 0x3FFFF
 """Higher code points count as this one, a letter."""
 

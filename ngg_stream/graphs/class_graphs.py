@@ -9,8 +9,9 @@ import numpy as np
 
 from ngg_stream.errors import FatalError
 from ngg_stream.graphs import merging
+from ngg_stream.graphs.batch import pack
 from ngg_stream.graphs.compiler import Floats, Ints
-from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Shape, pack, room_for
+from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Shape, room_for
 from ngg_stream.graphs.lanes import LANES
 from ngg_stream.graphs.rows import Rows, rows_of, unpack, write_rows
 from ngg_stream.graphs.table import (

@@ -4,15 +4,14 @@ An edge is a seeded 64-bit hash. Its low bits give the channel, and say whether 
 punctuation. The hash is part of the stored format.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ngg_stream.graphs.characters import KINDS, LAST_LISTED, LETTER, PUNCTUATION, SPACE
+from ngg_stream.graphs.batch import Batch, CodePoints
+from ngg_stream.graphs.characters import KINDS, LAST_LISTED, LETTER, PUNCTUATION, SEPARATOR, SPACE
 from ngg_stream.graphs.compiler import Ints, kernel, step, unsigned
-from ngg_stream.graphs.normalise import SEPARATOR
 
 CHANNELS = (
     *("characters", "words", "word_pairs"),
@@ -21,16 +20,12 @@ CHANNELS = (
 CHARACTERS, WORDS, WORD_PAIRS, TAGS, TAG_TRIGRAMS, MEDIA_TYPE, USER, USER_TAGS = range(8)
 TEXT_CHANNELS, ALL_CHANNELS = TAGS, len(CHANNELS)
 
-VERBATIM = 1 << ALL_CHANNELS
-"""Among a shape's channels: the document is all text, and a separator is just a character."""
 
 CHANNEL_BITS, PUNCTUATION_BIT, _NOT_ZERO = 7, 8, 16
 
-_SEPARATOR = ord(SEPARATOR)
+_SEPARATOR, _SPACE = ord(SEPARATOR), ord(" ")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ANOTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
-
-CodePoints = NDArray[np.uint32]
 
 
 class Shape(NamedTuple):
@@ -44,13 +39,10 @@ class Shape(NamedTuple):
     """Character edges come from this many code points at the start of the text."""
     channels: int
     """A bit for each channel that is on."""
-
-
-class Batch(NamedTuple):
-    """Documents laid end to end."""
-
-    code_points: CodePoints
-    offsets: Ints
+    verbatim: bool = False
+    """The document is all text, and a separator is just a character."""
+    similarities_only: bool = False
+    """The head reads only CS, VS and NVS, so there are no word weights."""
 
 
 class DocumentGraph(NamedTuple):
@@ -63,13 +55,6 @@ class DocumentGraph(NamedTuple):
     rows: Ints
     """Where the class graphs keep each edge; until then, scratch."""
     seen: NDArray[np.int32]
-
-
-def pack(documents: Sequence[str]) -> Batch:
-    offsets = np.zeros(len(documents) + 1, np.int64)
-    np.add.accumulate(np.fromiter(map(len, documents), np.int64, len(documents)), out=offsets[1:])
-    encoded = "".join(documents).encode("utf-32-le", "surrogatepass")
-    return Batch(np.frombuffer(encoded, np.uint32), offsets)
 
 
 def room_for(batch: Batch, shape: Shape) -> DocumentGraph:
@@ -109,7 +94,9 @@ def _character_edges(
 ) -> int:
     edges, grams, count = graph.edges, graph.rows, 0
     length = min(end - start, shape.character_limit)
-    base = unsigned(shape.seed) * _ODD | unsigned(1)
+    base = _mix(unsigned(shape.seed) + _ODD) | unsigned(1)
+    # Word pairs say as much as the edges past a word's end, which are half of all.
+    within_words = shape.channels & 1 << WORD_PAIRS
     for n in range(shape.min_n, shape.max_n + 1):
         starts = length - n + 1
         leaving, value = unsigned(1), unsigned(0)
@@ -122,11 +109,16 @@ def _character_edges(
             grams[unsigned(at)] = _mix(value + unsigned(n))
             value -= text[unsigned(start + at)] * leaving
         for distance in range(1, min(shape.window + 1, starts)):
+            reach, unbroken = distance + n - 1, 0
+            for at in range(1, reach):
+                unbroken = (unbroken + 1) * (text[start + at] != _SPACE)
+            needed = reach if within_words else 0
             for at in range(starts - distance):
                 # A sum, because the graph is undirected.
                 both = unsigned(grams[unsigned(at)]) + unsigned(grams[unsigned(at + distance)])
-                edges[unsigned(count + at)] = _edge(both, CHARACTERS)
-            count += starts - distance
+                edges[unsigned(count)] = _edge(both, CHARACTERS)
+                unbroken = (unbroken + 1) * (text[unsigned(start + at + reach)] != _SPACE)
+                count += unbroken >= needed
     return count
 
 
@@ -233,7 +225,7 @@ def _count_repeats(graph: DocumentGraph) -> None:
 def build_graph(batch: Batch, index: int, shape: Shape, graph: DocumentGraph) -> None:
     """Fill `graph`, which came from `room_for`, with that of the batch's `index`th document."""
     text, start, end = batch.code_points, batch.offsets[index], batch.offsets[index + 1]
-    text_end = end if shape.channels & VERBATIM else _field_end(text, start, end)
+    text_end = end if shape.verbatim else _field_end(text, start, end)
     count = 0
     if shape.channels & 1 << CHARACTERS:
         count = _character_edges(text, start, text_end, shape, graph)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngg_stream.graphs.batch import Batch, pack
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats, Ints, kernel, step
-from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, Batch, pack, room_for
+from ngg_stream.graphs.edges import ALL_CHANNELS, TEXT_CHANNELS, room_for
 from ngg_stream.graphs.evidence import FEATURES, KINDS, TERMS, Reader, familiarity_of, read_channel
 from ngg_stream.graphs.lanes import (
     LANES,
@@ -154,12 +155,12 @@ class Scorer:
             laid_out.append(by_class)
         self._mixture = Mixture(*laid_out)
 
-    def score(self, documents: Sequence[str]) -> tuple[Floats, Floats]:
+    def score(self, batch: Batch) -> tuple[Floats, Floats]:
         """Each document's scores, by class, and how familiar its text is."""
-        batch, mixture = pack(documents), self._mixture
+        mixture = self._mixture
         features = np.empty(mixture.weights.shape[1:], np.float32)
-        scores = np.empty((len(documents), len(self._wanted)), np.float32)
-        familiarity = np.empty(len(documents), np.float32)
+        scores = np.empty((batch.size, len(self._wanted)), np.float32)
+        familiarity = np.empty(batch.size, np.float32)
         _score(
             _reader(self._graphs, batch, self._wanted),
             batch,

@@ -1,7 +1,8 @@
 """Adding document graphs to the table's sums, and taking them out again."""
 
+from ngg_stream.graphs.batch import Batch
 from ngg_stream.graphs.compiler import Ints, kernel, step, unsigned
-from ngg_stream.graphs.edges import ALL_CHANNELS, CHANNEL_BITS, Batch, DocumentGraph, Shape
+from ngg_stream.graphs.edges import ALL_CHANNELS, CHANNEL_BITS, DocumentGraph, Shape
 from ngg_stream.graphs.lanes import LANES, total
 from ngg_stream.graphs.table import (
     BLOCK,

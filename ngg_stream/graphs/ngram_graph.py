@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ngg_stream.errors import UsageError
+from ngg_stream.graphs.batch import pack
 from ngg_stream.graphs.compiler import Ints
-from ngg_stream.graphs.edges import CHARACTERS, VERBATIM, Shape, build_graph, pack, room_for
+from ngg_stream.graphs.edges import CHARACTERS, Shape, build_graph, room_for
 
 _SEED = 0x243F6A8885A308D3  # fixed, so that any two graphs can be compared
 
@@ -51,10 +52,8 @@ class NGramGraph:
         window = greatest if window is None else window
         if not 1 <= least <= greatest or window < 1:
             raise UsageError(f"n and window must be at least 1, and are {n} and {window}")
-        size, channels = len(text), 1 << CHARACTERS | VERBATIM
-        shape = Shape(
-            _SEED, int(least), int(max(least, min(greatest, size))), int(window), size, channels
-        )
+        sizes = int(least), int(max(least, min(greatest, len(text))))
+        shape = Shape(_SEED, *sizes, int(window), len(text), 1 << CHARACTERS, verbatim=True)
         batch = pack([text])
         graph = room_for(batch, shape)
         build_graph(batch, 0, shape, graph)

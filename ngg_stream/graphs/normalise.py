@@ -8,11 +8,13 @@ import html
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import cast
 
+from ngg_stream.graphs.batch import Batch, pack, texts_of
+from ngg_stream.graphs.characters import INVISIBLE, SEPARATOR
+from ngg_stream.graphs.tidying import tidy
 from ngg_stream.records.types import Post
-
-SEPARATOR = "\x1f"
-"""White space to Python, so no normalised field holds one."""
 
 MAX_CHARACTERS = 10_000
 """Of a post's normalised title and text together. The rest is not read."""
@@ -22,6 +24,7 @@ MAX_FIELD_CHARACTERS = 100
 
 # Markup can outweigh the text around it many times over.
 _MAX_RAW_CHARACTERS = 10 * MAX_CHARACTERS
+_POSTS_AT_ONCE = 1024
 
 # Named tags only: news wires put ticker symbols in angle brackets.
 _TAGS = (
@@ -31,66 +34,61 @@ _TAGS = (
     "title|tr|u|ul|video|!doctype"
 )
 _INLINE_TAG = re.compile(r"</?(?:a|b|em|font|i|mark|span|strong|u)(?:\s[^<>]*)?>")
-_OTHER_MARKUP = re.compile(
-    rf"<(?:(script|style)\b[^<]*</\1|!--[^<>]*--|/?(?:{_TAGS})(?:[\s/][^<>]*)?)>"
-)
-_INVISIBLE = re.compile(
-    "[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
-)
-# In these scripts, and before emoji, no space ends a link or a mention.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u9fff\U0001f000-\U0003ffff"
-_LINK = re.compile(rf"https?://[^\s{_UNSPACED}]+")
-_MENTION = re.compile(rf"@(?<![^\W{_UNSPACED}]@)[^\W{_UNSPACED}]+")
-NOT_WORDS = re.compile(
-    "|".join([_LINK.pattern, _MENTION.pattern, _OTHER_MARKUP.pattern, r"&#?\w{1,32};"]), re.I
-)
-"""What `normalise` replaces whole."""
+MARKUP = re.compile(rf"<(?:(script|style)\b[^<]*</\1|!--[^<>]*--|/?(?:{_TAGS})(?:[\s/][^<>]*)?)>")
+_WITHOUT_INVISIBLE = dict.fromkeys(INVISIBLE)
+_NO_METADATA = pack([])
 
-# Unicode normalisation sorts a run of marks in quadratic time, so long runs are broken up.
-_LONG_TEXT = 1000
-_UNBROKEN_RUN = re.compile(r"(?:[^\w\s]|[\uff9e\uff9f]){200}")
+# Unicode normalisation sorts a run of marks in quadratic time, so it gets a piece at a time.
+# A piece ends after a space if it can, or else before a letter, so that marks stay with theirs.
+_LONGEST_PIECE = 256
+_PIECE = re.compile(r".{0,255}\s|.{1,256}(?=\w|\Z)|.{1,256}", re.DOTALL)
 
 
-def normalise(text: str) -> str:
-    """Fold Unicode form, case and white space; drop markup; stand in for links and mentions."""
-    # Every post passes here, so a quick test guards each call.
+def normalise(posts: Sequence[Post | str]) -> Batch:
+    """The posts' documents. The spaces around a text let its first and last words have edges."""
+    texts, metadata = cast(Sequence[str], posts), _NO_METADATA
+    if Post in set(map(type, posts)):
+        texts = [post if isinstance(post, str) else post.full_text for post in posts]
+        parts = ["" if isinstance(post, str) else _metadata(post) for post in posts]
+        metadata = pack(parts) if any(parts) else _NO_METADATA
+    # Every post passes here, so the usual one calls no Python.
+    plain = [
+        raw
+        if raw.isascii() and len(raw) < _MAX_RAW_CHARACTERS and "&" not in raw and "<" not in raw
+        else _plain(raw[:_MAX_RAW_CHARACTERS])
+        for raw in texts
+    ]
+    return tidy(pack(plain), metadata, MAX_CHARACTERS)
+
+
+def documents(posts: Sequence[Post | str]) -> list[str]:
+    parts = (posts[at : at + _POSTS_AT_ONCE] for at in range(0, len(posts), _POSTS_AT_ONCE))
+    return [document for part in parts for document in texts_of(normalise(part))]
+
+
+def text_and_metadata(document: str) -> tuple[str, str]:
+    text, separator, metadata = document.partition(SEPARATOR)
+    return text, separator + metadata
+
+
+def _plain(text: str) -> str:
+    """Without entities or markup, and in one Unicode form and case."""
     if "&" in text:
-        text = _unescape(text)
-    text = text.lower() if text.isascii() else _fold(text)
-    if "<" in text:
-        text = _OTHER_MARKUP.sub(" ", _INLINE_TAG.sub("", text))
-    if "/" in text:
-        text = _LINK.sub("http", text)
-    if "@" in text:
-        text = _MENTION.sub("@", text)
-    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
-
-
-def _unescape(text: str) -> str:
-    try:
-        return html.unescape(text)
-    except ValueError:  # a character reference of thousands of digits
-        return text
+        with suppress(ValueError):  # a character reference of thousands of digits
+            text = html.unescape(text)
+    text = _fold(text)
+    return MARKUP.sub(" ", _INLINE_TAG.sub("", text)) if "<" in text else text
 
 
 def _fold(text: str) -> str:
-    if not text.isprintable():
-        text = _INVISIBLE.sub("", text)
-    if len(text) > _LONG_TEXT:
-        text = _UNBROKEN_RUN.sub("\\g<0> ", text)
+    if text.isascii():
+        return text.lower()
+    if len(text) > _LONGEST_PIECE:
+        return "".join(map(_fold, _PIECE.findall(text)))
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def full_text(post: Post) -> str:
-    return f"{post.title} {post.text}" if post.title else post.text
-
-
-def text_part(text: str) -> str:
-    """The spaces at the ends let first and last words, and very short posts, have edges."""
-    return f" {normalise(text[:_MAX_RAW_CHARACTERS])[:MAX_CHARACTERS]} "
-
-
-def metadata_part(post: Post) -> str:
+def _metadata(post: Post) -> str:
     if not (post.tags or post.user_id or post.media_type):
         return ""
     tags = {_field(tag.lstrip("#")) for tag in post.tags} - {""}
@@ -101,13 +99,5 @@ def metadata_part(post: Post) -> str:
 
 def _field(value: str) -> str:
     value = value[:MAX_FIELD_CHARACTERS]
-    return " ".join((value.lower() if value.isascii() else _fold(value)).split())
-
-
-def documents(posts: Sequence[Post | str]) -> list[str]:
-    return [
-        text_part(post)
-        if isinstance(post, str)
-        else text_part(full_text(post)) + metadata_part(post)
-        for post in posts
-    ]
+    visible = value if value.isprintable() else value.translate(_WITHOUT_INVISIBLE)
+    return " ".join(_fold(visible).split())

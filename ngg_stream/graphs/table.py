@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngg_stream.graphs import lanes
+from ngg_stream.graphs.batch import Batch
 from ngg_stream.graphs.compiler import Ints, kernel, prefetch, step, unsigned
-from ngg_stream.graphs.edges import ALL_CHANNELS, Batch, DocumentGraph, Shape, build_graph
+from ngg_stream.graphs.edges import ALL_CHANNELS, DocumentGraph, Shape, build_graph
 from ngg_stream.graphs.lanes import LANES
 
 MAX_CLASSES = 1 << 12

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ngg_stream.graphs.batch import Batch, pack
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats, Ints, kernel, step, unsigned
-from ngg_stream.graphs.edges import TEXT_CHANNELS, Batch, DocumentGraph, Shape, pack, room_for
+from ngg_stream.graphs.edges import TEXT_CHANNELS, DocumentGraph, Shape, room_for
 from ngg_stream.graphs.lanes import LANES, add, every, lesser, load, plus, times, total
 from ngg_stream.graphs.table import (
     POOL_END,

@@ -173,7 +173,7 @@ class NGramGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _teach(self, learner: Learner, posts: Any, labels: Any, classes: Any = None) -> None:
         form, names = LabelForm.of(labels)
-        feedback = as_feedback(as_posts(posts), names)
+        feedback = as_feedback(posts, names)
         if not feedback:
             return
         if classes is not None:

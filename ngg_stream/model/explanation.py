@@ -1,5 +1,6 @@
 """Why a post got its score: how the log-odds change when each part of it is left out."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,13 +11,15 @@ from msgspec.structs import replace
 from ngg_stream.errors import UsageError
 from ngg_stream.graphs.characters import word_spans
 from ngg_stream.graphs.compiler import Floats
-from ngg_stream.graphs.normalise import MAX_CHARACTERS, NOT_WORDS, documents, normalise
+from ngg_stream.graphs.normalise import MARKUP, MAX_CHARACTERS, documents, normalise
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.records.types import Post
 
 _MOST_SPANS = 400  # of a field; each costs a reading of the whole post
 _MOST_TAGS = 50
 _AT_ONCE = 64
+# Links, mentions, entities and markup are not read as they are written, so each is one span.
+_NOT_WORDS = re.compile(rf"https?://[!-~]+|(?<!\w)@\w+|&#?\w{{1,32}};|{MARKUP.pattern}", re.I)
 
 _Place = tuple[str, int, int]
 
@@ -59,9 +62,9 @@ def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> E
     ]
     # A word leaves together with its repeats, or each would seem to matter little.
     repeats: dict[str, list[_Place]] = {}
-    for field, start, end in spans:
-        word = normalise(getattr(whole, field)[start:end])
-        repeats.setdefault(word, []).append((field, start, end))
+    words = documents([getattr(whole, field)[start:end] for field, start, end in spans])
+    for word, place in zip(words, spans, strict=True):
+        repeats.setdefault(word, []).append(place)
     metadata = [("tags", tag) for tag in list(dict.fromkeys(whole.tags))[:_MOST_TAGS]]
     metadata += [(f, value) for f in ("user_id", "media_type") if (value := getattr(whole, f))]
 
@@ -76,7 +79,7 @@ def explain(labeller: Labeller, post: Post | str, label: str | None = None) -> E
     odds: list[float] = []
     remaining = variants()
     while some := list(islice(remaining, _AT_ONCE)):
-        odds += _log_odds(labeller.scores(documents(some))[0], column, labeller.multilabel)
+        odds += _log_odds(labeller.scores(normalise(some))[0], column, labeller.multilabel)
     weights = (odds[0] - without for without in odds[1:])
     shares: dict[_Place, float] = {}
     for places in repeats.values():
@@ -102,8 +105,8 @@ def _without(post: Post, places: list[_Place]) -> Post:
 def _spans(text: str) -> list[tuple[int, int]]:
     """Words, or in a long text short runs of them. A link or a piece of markup is one span."""
     text = text[:MAX_CHARACTERS]
-    words = word_spans(NOT_WORDS.sub(lambda match: " " * len(match[0]), text))
-    spans = sorted(words + [match.span() for match in NOT_WORDS.finditer(text)])
+    words = word_spans(_NOT_WORDS.sub(lambda match: " " * len(match[0]), text))
+    spans = sorted(words + [match.span() for match in _NOT_WORDS.finditer(text)])
     run = len(spans) // _MOST_SPANS + 1
     return [(spans[at][0], spans[at : at + run][-1][1]) for at in range(0, len(spans), run)]
 

@@ -6,11 +6,10 @@ from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Ints
 from ngg_stream.graphs.word_weights import fit_word_weights
 from ngg_stream.model.memory import Remembered, items_of
-from ngg_stream.model.state import SIMILARITIES_ONLY
 
 
 def fit_weights(graphs: ClassGraphs, examples: Sequence[Remembered]) -> None:
-    if not graphs.shape.channels & SIMILARITIES_ONLY:
+    if not graphs.shape.similarities_only:
         fit_word_weights(graphs, [e.text for e in examples], [e.classes for e in examples])
 
 

@@ -162,8 +162,13 @@ def _name(label: object) -> str:
     return check_labels(str(label))[0]
 
 
-def as_feedback(posts: list[Post | str], labels: list[tuple[str, ...]]) -> list[Feedback]:
-    if len(posts) != len(labels):
+def posts_for(rows: Any, labels: list[tuple[str, ...]]) -> list[Post | str]:
+    """As `as_posts`, of which there must be one for each of `labels`."""
+    if len(posts := as_posts(rows)) != len(labels):
         raise UsageError(f"there are {len(posts)} posts and {len(labels)} labels")
-    whole = [Post(text=post) if isinstance(post, str) else post for post in posts]
+    return posts
+
+
+def as_feedback(rows: Any, labels: list[tuple[str, ...]]) -> list[Feedback]:
+    whole = [Post(text=post) if isinstance(post, str) else post for post in posts_for(rows, labels)]
     return [Feedback(p.id or content_id(p), own, p) for p, own in zip(whole, labels, strict=True)]

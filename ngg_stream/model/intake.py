@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ngg_stream.errors import RecordError
-from ngg_stream.graphs.normalise import full_text, metadata_part, text_part
+from ngg_stream.graphs.normalise import text_and_metadata
 from ngg_stream.graphs.table import MAX_CLASSES
 from ngg_stream.model.memory import Arrival, Drop, Edit, Mark, Memory, Remembered
 from ngg_stream.model.state import Erasure, History
@@ -16,9 +16,17 @@ MAX_MODEL_LABELS = MAX_CLASSES // 2
 
 
 def edits_for(
-    feedback: Feedback, came: Arrival, memory: Memory, history: History, erasures: list[Erasure]
+    feedback: Feedback,
+    document: str,
+    came: Arrival,
+    memory: Memory,
+    history: History,
+    erasures: list[Erasure],
 ) -> list[Edit]:
-    """Raises a RecordError if the feedback cannot be used. `erasures` may cover it."""
+    """Raises a RecordError if the feedback cannot be used.
+
+    `document` is that of its post, if it has one. `erasures` are those that may cover it.
+    """
     known = memory.posts.get(feedback.id)
     last = memory.marks.get(feedback.id) or (known and known.labels_came)
     if last and _superseded(came, last):
@@ -37,7 +45,7 @@ def edits_for(
 
     serial = memory.next_serial
     if (post := feedback.post) is not None:
-        text, metadata = text_part(full_text(post)), metadata_part(post)
+        text, metadata = text_and_metadata(document)
         new = Remembered(
             serial, serial, feedback.id, text, metadata, post.user_id, labels, came, came
         )

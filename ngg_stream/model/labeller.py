@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ngg_stream.graphs.batch import Batch, pack
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats
 from ngg_stream.graphs.features import Reading, Scorer
-from ngg_stream.graphs.normalise import documents
+from ngg_stream.graphs.normalise import normalise
 from ngg_stream.model.head import NO_LABEL, Head, probabilities
 from ngg_stream.model.parallel import in_order
 from ngg_stream.model.verdicts import Verdicts
@@ -41,7 +42,7 @@ class Labeller:
         self, posts: Sequence[Post | str], settings: Labelling, n_jobs: int | None = None
     ) -> Verdicts:
         def read(start: int) -> tuple[Floats, Floats]:
-            return self.scores(documents(posts[start : start + _POSTS_AT_ONCE]))
+            return self.scores(normalise(posts[start : start + _POSTS_AT_ONCE]))
 
         parts = in_order(read, range(0, max(len(posts), 1), _POSTS_AT_ONCE), n_jobs)
         scores, familiarity = map(np.concatenate, zip(*parts, strict=True))
@@ -50,9 +51,9 @@ class Labeller:
 
     def probabilities(self, documents: Sequence[str]) -> Floats:
         """By document, and class of the head."""
-        return probabilities(self.scores(documents)[0], self.multilabel)
+        return probabilities(self.scores(pack(documents))[0], self.multilabel)
 
-    def scores(self, documents: Sequence[str]) -> tuple[Floats, Floats]:
+    def scores(self, documents: Batch) -> tuple[Floats, Floats]:
         """Log-odds by document and class of the head, and how familiar each text is."""
         scores, familiarity = self._scorer.score(documents)
         if self._any_gone:

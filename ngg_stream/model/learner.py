@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.graphs.class_graphs import Item
+from ngg_stream.graphs.normalise import documents
 from ngg_stream.model import budget
 from ngg_stream.model.examples import distinct
 from ngg_stream.model.head import Head
@@ -83,9 +84,10 @@ class Learner:
         applied: list[Edit] = []
         unseen: list[Remembered] = []
         erasures = [each for each in history.erasures if each.lies_ahead_of(history.position)]
-        for index, (piece, came) in enumerate(zip(feedback, arrivals, strict=True)):
+        normal = documents([piece.post or "" for piece in feedback])
+        for index, arrived in enumerate(zip(feedback, normal, arrivals, strict=True)):
             try:
-                edits = edits_for(piece, came, memory, history, erasures)
+                edits = edits_for(*arrived, memory, history, erasures)
             except RecordError as error:
                 rejected.append((index, RecordError(error.reason, error.detail)))
                 continue

@@ -9,15 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from ngg_stream.graphs.class_graphs import ClassGraphs, Item
-from ngg_stream.graphs.edges import ALL_CHANNELS, CHANNELS, CHARACTERS, Shape
+from ngg_stream.graphs.edges import CHANNELS, CHARACTERS, Shape
 from ngg_stream.graphs.normalise import MAX_CHARACTERS
 from ngg_stream.model.head import Head, HeadFacts
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.memory import Memory, Remembered
 from ngg_stream.settings.model import Learning, Recipe
-
-SIMILARITIES_ONLY = 2 << ALL_CHANNELS
-"""Among a shape's channels, past the bits that kernels read: the head reads only CS, VS and NVS."""
 
 
 class Position(Struct, frozen=True):
@@ -91,7 +88,8 @@ def unpack_serials(packed: bytes) -> list[int]:
 def shape_of(recipe: Recipe, seed: int) -> Shape:
     if recipe.preset == "paper":
         whole = MAX_CHARACTERS + 2  # with the space at each end
-        return Shape(seed, recipe.n, recipe.n, recipe.n, whole, 1 << CHARACTERS | SIMILARITIES_ONLY)
+        n = recipe.n
+        return Shape(seed, n, n, n, whole, 1 << CHARACTERS, similarities_only=True)
     channels = sum(1 << at for at, name in enumerate(CHANNELS) if name not in recipe.without)
     max_n = recipe.max_n or recipe.n
     return Shape(seed, recipe.n, max_n, recipe.window, recipe.character_limit, channels)

@@ -20,7 +20,6 @@ from ngg_stream.model.measures import best_threshold, recalls, report
 from ngg_stream.model.memory import Remembered
 from ngg_stream.model.mixing import Columns, apply_mixture, fit_mixture
 from ngg_stream.model.schedule import too_few
-from ngg_stream.model.state import SIMILARITIES_ONLY
 from ngg_stream.settings.model import Learning
 
 Progress = Callable[[float], None]
@@ -58,7 +57,7 @@ def train(
     columns = Columns(
         multilabel,
         ALL_CHANNELS if has_metadata else TEXT_CHANNELS,
-        similarities_only=bool(graphs.shape.channels & SIMILARITIES_ONLY),
+        similarities_only=graphs.shape.similarities_only,
     )
 
     wanted = _rows_wanted(len(classes), columns, settings.memory_mb)

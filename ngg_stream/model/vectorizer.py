@@ -12,15 +12,14 @@ from ngg_stream.errors import UsageError
 from ngg_stream.graphs.compiler import Floats
 from ngg_stream.graphs.edges import ALL_CHANNELS, CHANNELS, TEXT_CHANNELS
 from ngg_stream.graphs.features import FEATURES, PLAIN, Reading, featurize
-from ngg_stream.graphs.normalise import documents, full_text, metadata_part, text_part
+from ngg_stream.graphs.normalise import documents, text_and_metadata
 from ngg_stream.model import examples as sampling
 from ngg_stream.model.head import NO_LABEL
 from ngg_stream.model.holdout import fit_weights, holding_out
-from ngg_stream.model.inputs import LabelForm, as_feedback, as_posts, settings_from
+from ngg_stream.model.inputs import LabelForm, as_posts, posts_for, settings_from
 from ngg_stream.model.memory import Arrival, Remembered, items_of
 from ngg_stream.model.sections import decode_serving, encode_serving
 from ngg_stream.model.state import Serving
-from ngg_stream.records.types import Post
 from ngg_stream.settings.model import Channel, Recipe
 
 _RECIPE = Recipe()
@@ -103,8 +102,7 @@ class NGramGraphVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def _merge(self, rows: Any, labels: Any) -> list[Remembered]:
         form, names = LabelForm.of(labels)
-        feedback = as_feedback(as_posts(rows), names)
-        posts = [_example(piece.post or Post(), piece.labels or ()) for piece in feedback]
+        posts = list(map(_example, documents(posts_for(rows, names)), names))
         serving = Serving.empty(settings_from(self, Recipe))
         graphs = serving.graphs
         graphs.merge(items_of(posts))
@@ -126,12 +124,10 @@ class NGramGraphVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[mis
         at_once = max(_CELLS_AT_ONCE // len(self._classes), 16)
         for start in range(0, len(texts), at_once):
             read, _ = featurize(self._serving.graphs, texts[start : start + at_once], reading)
-            features[start : start + at_once] = read[:, :, :, PLAIN][
-                :, :, self._channels, : size[3]
-            ]
+            features[start : start + at_once] = read[:, :, :, PLAIN][:, :, self._channels]
         return features.reshape(len(texts), int(np.prod(size[1:])))
 
 
-def _example(post: Post, labels: tuple[str, ...]) -> Remembered:
-    text, metadata, never = text_part(full_text(post)), metadata_part(post), Arrival(0)
+def _example(document: str, labels: tuple[str, ...]) -> Remembered:
+    (text, metadata), never = text_and_metadata(document), Arrival(0)
     return Remembered(0, 0, "", text, metadata, "", tuple(sorted(labels)), never, never)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ngg_stream.graphs.edges import TEXT_CHANNELS
 from ngg_stream.graphs.features import FEATURES, Mixture, Reading, Scorer, views
+from ngg_stream.graphs.normalise import normalise
 from ngg_stream.model.state import Serving
 from ngg_stream.settings.model import Recipe
 
@@ -15,4 +16,4 @@ def compile_kernels() -> None:
     graphs.rows()
     weights = np.zeros((2, 2, TEXT_CHANNELS, views(True), len(FEATURES)), np.float32)
     mixture = Mixture(weights, np.zeros((2, 2), np.float32))
-    Scorer(graphs, Reading(np.arange(2), True), mixture).score([" a "])
+    Scorer(graphs, Reading(np.arange(2), True), mixture).score(normalise(["a"]))

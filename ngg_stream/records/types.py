@@ -21,6 +21,10 @@ class Post(Struct, gc=False):
     user_id: str = ""
     media_type: str = ""
 
+    @property
+    def full_text(self) -> str:
+        return f"{self.title} {self.text}" if self.title else self.text
+
 
 class Feedback(Struct, gc=False):
     """The latest word on the post with this id."""

@@ -22,7 +22,6 @@ from threadpoolctl import threadpool_limits
 from ngg_stream.errors import UsageError
 from ngg_stream.graphs.compiler import Ints
 from ngg_stream.graphs.edges import TEXT_CHANNELS
-from ngg_stream.graphs.normalise import full_text
 from ngg_stream.model.estimator import NGramGraphClassifier
 from ngg_stream.model.mixing import Columns
 from ngg_stream.records.types import Feedback
@@ -82,7 +81,7 @@ def compare(
 ) -> Comparison:
     """`starting` is told of each model in turn. All get the same folds, and the text alone."""
     chosen, left_out = _choose(rows, protocol)
-    texts = [full_text(row.post) for row in chosen if row.post]
+    texts = [row.post.full_text for row in chosen if row.post]
     names, labels = np.unique([row.labels[0] for row in chosen if row.labels], return_inverse=True)
     if len(names) < 2:
         raise UsageError(
@@ -113,7 +112,7 @@ def _choose(rows: Iterable[Feedback], protocol: Protocol) -> tuple[list[Feedback
     for row in rows:
         if row.post is None or len(row.labels or ()) != 1:
             left_out["not one label"] += 1
-        elif (key := fingerprint(full_text(row.post))) in distinct:
+        elif (key := fingerprint(row.post.full_text)) in distinct:
             left_out["repeated text"] += 1
         else:
             distinct[key] = row

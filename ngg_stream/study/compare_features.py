@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from ngg_stream.errors import UsageError
 from ngg_stream.graphs.class_graphs import ClassGraphs
 from ngg_stream.graphs.compiler import Floats, Ints
-from ngg_stream.graphs.edges import CHARACTERS, VERBATIM, Shape
+from ngg_stream.graphs.edges import CHARACTERS, Shape
 from ngg_stream.graphs.evidence import CONTAINMENT, NORMALIZED_VALUE, VALUE
 from ngg_stream.graphs.features import PLAIN, Reading, featurize
 
@@ -52,9 +52,8 @@ def bag(
 def similarities(texts: Sequence[str], labels: Ints, n: int, seed: int, training: Ints) -> Floats:
     """CS, VS and NVS with each class graph, which merges half of its class's training posts."""
     random = np.random.default_rng(seed)
-    hash_seed = int(random.integers(1, 2**63))  # with a seed of 0, anagrams would collide
     longest = max(map(len, texts))
-    graphs = ClassGraphs(Shape(hash_seed, n, n, n, longest, 1 << CHARACTERS | VERBATIM))
+    graphs = ClassGraphs(Shape(seed, n, n, n, longest, 1 << CHARACTERS, verbatim=True))
     for label in np.unique(labels[training]):
         own = random.permutation(training[labels[training] == label])
         graphs.merge([(texts[at], "", str(label)) for at in own[: (len(own) + 1) // 2]])

@@ -95,7 +95,7 @@ class Diagnosis:
         for row, chosen, likely in zip(rows, given, verdicts.probabilities, strict=True):
             if wrong := [label for label in chosen if label not in row.labels]:
                 probability = float(likely[verdicts.labels.index(wrong[0])])
-                text = " ".join(f"{row.post.title} {row.post.text}".split())
+                text = " ".join(row.post.full_text.split())
                 text = shortened(text, _CHARACTERS_KEPT)
                 self.mistakes.append(Mistake(probability, wrong[0], row.labels, row.id, text))
         self.mistakes = heapq.nlargest(MISTAKES_KEPT, self.mistakes, lambda m: m.probability)

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ngg_stream.errors import UsageError
-from ngg_stream.graphs.normalise import full_text, text_part
+from ngg_stream.graphs.normalise import documents
 from ngg_stream.records.types import Feedback
 
 Kind = Literal["curated", "semi-curated", "raw"]
@@ -68,7 +68,7 @@ def profile(rows: Iterable[Feedback]) -> Profile:
     for row in rows:
         if row.post is None or row.labels is None:
             continue
-        text = full_text(row.post)
+        text = row.post.full_text
         characters += len(text)
         classes.update(row.labels)
         label_counts[len(row.labels)] += 1
@@ -98,7 +98,7 @@ def profile(rows: Iterable[Feedback]) -> Profile:
 
 def fingerprint(text: str) -> bytes:
     """The same for texts that the model cannot tell apart."""
-    return blake2b(text_part(text).encode(), digest_size=16).digest()
+    return blake2b(documents([text])[0].encode(), digest_size=16).digest()
 
 
 def _conflicts(groups: Iterable[list[tuple[str, frozenset[str]]]]) -> Iterable[Conflict]:

@@ -12,7 +12,7 @@ _WORD = re.compile(r"\w+")
 
 
 def _words(post: Post) -> list[str]:
-    return _WORD.findall(f"{post.title} {post.text}".casefold())
+    return _WORD.findall(post.full_text.casefold())
 
 
 def _tags(post: Post) -> list[str]:

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from fractions import Fraction
 
+from ngg_stream.graphs.characters import SEPARATOR
 from ngg_stream.graphs.edges import CHANNELS
-from ngg_stream.graphs.normalise import SEPARATOR
 
 LETTERS, ALONE, PUNCTUATION = "abcж𝒳", "語🙂", ".!"
 """With the space, the only characters that `words` knows."""
@@ -14,13 +14,14 @@ LETTERS, ALONE, PUNCTUATION = "abcж𝒳", "語🙂", ".!"
 TEXT_CHANNELS = CHANNELS[:3]
 
 
-def character_graph(text, least, greatest, window):
+def character_graph(text, least, greatest, window, within_words=False):
     graph = Counter()
     for n in range(least, greatest + 1):
         grams = [text[at : at + n] for at in range(len(text) - n + 1)]
         for at, gram in enumerate(grams):
-            for later in grams[at + 1 : at + 1 + window]:
-                graph[frozenset([gram, later])] += 1
+            for distance, later in enumerate(grams[at + 1 : at + 1 + window], 1):
+                if not (within_words and " " in text[at + 1 : at + distance + n]):
+                    graph[frozenset([gram, later])] += 1
     return graph
 
 
@@ -35,7 +36,9 @@ def document_graph(document, recipe):
     said = words(text)
     edges = {
         "characters": character_graph(
-            text[: recipe.character_limit], recipe.n, recipe.max_n or recipe.n, recipe.window
+            text[: recipe.character_limit],
+            *(recipe.n, recipe.max_n or recipe.n, recipe.window),
+            within_words="word_pairs" not in recipe.without,
         ),
         "words": said,
         "word_pairs": zip([None, *said], said, strict=False),

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ngg_stream.graphs.batch import pack
 from ngg_stream.graphs.edges import CHANNELS, TEXT_CHANNELS
 from ngg_stream.graphs.features import (
     BELOW_BEST,
@@ -89,7 +90,7 @@ def test_a_score_is_the_mixture_of_the_features(merged, batch, competing, channe
     biases = chance.standard_normal((2, len(reading.classes)), np.float32)
     known = reference.Classes(merged, Recipe())
 
-    scores, as_familiar = Scorer(graphs, reading, Mixture(weights, biases)).score(batch)
+    scores, as_familiar = Scorer(graphs, reading, Mixture(weights, biases)).score(pack(batch))
     for post, document in enumerate(batch):
         graph = reference.document_graph(document, Recipe())
         part = int(any(known.edges(c) & set(graph[c]) for c in CHANNELS[TEXT_CHANNELS:channels]))

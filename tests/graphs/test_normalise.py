@@ -1,6 +1,14 @@
-import pytest
+import re
+import unicodedata
 
-from ngg_stream.graphs.normalise import MAX_CHARACTERS, SEPARATOR, documents, normalise
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ngg_stream.graphs.batch import pack, texts_of
+from ngg_stream.graphs.characters import SEPARATOR
+from ngg_stream.graphs.normalise import MAX_CHARACTERS, documents
+from ngg_stream.graphs.tidying import tidy
 from ngg_stream.records.types import Post
 
 
@@ -16,13 +24,48 @@ from ngg_stream.records.types import Post
         ("看http://example.org/a很好@ann你好", "看http很好@你好"),
         ("http://example.org/a😀", "http😀"),
         ("\u202bשלום\u202c \u061cسلام\u200f", "שלום سلام"),
-        ("👩\u200d🚀", "👩\u200d🚀"),
+        ("👩\u200d🚀 hy\xadphen", "👩 🚀 hyphen"),
+        ("", ""),
         ("a\ud800", "a"),
     ],
     ids=ascii,
 )
 def test_the_normal_form(text, normal):
-    assert normalise(text) == normal
+    assert documents([text]) == [f" {normal} "]
+
+
+def tidied(text, most):
+    """What the kernel does, in regular expressions."""
+    text = re.sub(r"https?://[!-~ж]*|(?<![a-z_ж])@[a-z_ж]*", _stand_in, text.lower())
+    return f" {' '.join(text.split())[:most].strip()} "
+
+
+def _stand_in(match):
+    return "@" if match[0][0] == "@" else "http"
+
+
+_pieces = st.sampled_from(["http://", "HTTPS://", "htt", *"ps:/@_.Aж語", " ", "\n", SEPARATOR])
+_texts = st.lists(_pieces, max_size=12).map("".join)
+
+
+@settings(max_examples=500)
+@given(st.lists(st.tuples(_texts, st.sampled_from(["", "ending"])), max_size=4))
+def test_the_kernel_agrees_with_regular_expressions(posts):
+    texts, endings = (pack([post[part] for post in posts]) for part in (0, 1))
+    assert texts_of(tidy(texts, endings, 100)) == [tidied(text, 100) + end for text, end in posts]
+
+
+@given(st.lists(st.text("ab \n", max_size=12), max_size=4), st.integers(1, 12))
+def test_the_kernel_stops_at_its_limit(texts, most):
+    assert texts_of(tidy(pack(texts), pack([]), most)) == [tidied(text, most) for text in texts]
+
+
+@pytest.mark.parametrize("unit", ["café ", "한국어 ", "がぎ", "ﬁé"])
+def test_a_long_text_is_folded_as_a_whole_would_be(unit):
+    text = "x" + unit * 500 + "x"
+    assert documents([unicodedata.normalize("NFD", text)]) == [
+        f" {unicodedata.normalize('NFKC', text)} "
+    ]
 
 
 def test_no_field_can_pass_for_another():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from ngg_stream.errors import UsageError
-from ngg_stream.graphs.normalise import text_part
+from ngg_stream.graphs.normalise import documents
 from ngg_stream.model import budget, files, sections, versions
 from ngg_stream.model.erasing import erase
 from ngg_stream.model.head import NO_LABEL
@@ -65,7 +65,7 @@ class Life(RuleBasedStateMachine):
             if (piece.labels and not labels) or not (piece.post or piece.id in self.words):
                 unusable.append(at)
             elif piece.post:
-                self.words[piece.id] = (text_part(piece.post.text), piece.post.user_id, labels)
+                self.words[piece.id] = (documents([piece.post.text])[0], piece.post.user_id, labels)
             else:
                 self.words[piece.id] = (*self.words[piece.id][:2], labels)
         assert [at for at, _ in rejected] == unusable
@@ -169,7 +169,7 @@ class Life(RuleBasedStateMachine):
         other.retrain()
         self.note_version(self.state.history.last_number + 1)
         publish(self.state, files.decode(*encoded(other.state), "the file"))
-        self.words = {p.id: (text_part(p.post.text), "", set(p.labels)) for p in pieces}
+        self.words = {p.id: (documents([p.post.text])[0], "", set(p.labels)) for p in pieces}
         self.aliases = {}
         self.note_version(self.state.history.last_number)
         self.after_a_change(head_misfits=False)
