@@ -81,14 +81,12 @@ def predict(
 
     Writes a label record for each row, in the rows' order, as JSON Lines.
     """
-    from msgspec.json import Encoder
-
     from ngg_stream.cli import label_table
     from ngg_stream.corpus.reading import post_batches
     from ngg_stream.model.parallel import in_order
+    from ngg_stream.records.encode import encode_label_records
 
     labeller = load_model(model, labelling)
-    encode_lines = Encoder().encode_lines
     # A batch holds thousands of short-lived objects with no cycles among them.
     gc.set_threshold(100_000)
     # A bar and records on one terminal would garble each other.
@@ -98,7 +96,7 @@ def predict(
         records = labeller.label(posts, labelling).records([post.id for post in posts])
         if as_csv:
             return label_table.encode_rows(posts, records, terminal=not shown)
-        return encode_lines(records)
+        return encode_label_records(records)
 
     with (
         Skips() as skip,

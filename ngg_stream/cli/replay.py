@@ -57,10 +57,9 @@ def replay(
     and then learns them. Needs no servers.
     """
     _check_outputs(data, predictions, plot, report)
-    from msgspec.json import Encoder
-
     from ngg_stream.corpus.reading import example_batches
     from ngg_stream.model.learner import Learner
+    from ngg_stream.records.encode import encode_label_records
     from ngg_stream.study import replay as study
 
     learner, scores = Learner.new(recipe, learning), study.Scoreboard()
@@ -72,7 +71,7 @@ def replay(
         for played in study.replay(learner, (b.records for b in batches), labelling, delay):
             scores.add(played)
             if file:
-                file.write(Encoder().encode_lines(played.records))
+                file.write(encode_label_records(played.records))
             for row, error in played.refused:
                 skip(f"the row with the id {row.id!r}: {error}")
     quality = scores.quality()

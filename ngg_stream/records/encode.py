@@ -7,7 +7,8 @@ from ngg_stream.records.types import Feedback, Post
 
 _encode = Encoder().encode
 
-encode_label_record = _encode
+encode_label_records = Encoder().encode_lines
+"""A line for each."""
 
 
 def encode_post(post: Post) -> bytes:

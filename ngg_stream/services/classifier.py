@@ -12,7 +12,7 @@ from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.verdicts import LOW_CONFIDENCE, NO_EVIDENCE
 from ngg_stream.model.warmup import compile_kernels
 from ngg_stream.records.decode import content_id, decode_post, fallback_id
-from ngg_stream.records.encode import encode_feedback, encode_label_record
+from ngg_stream.records.encode import encode_feedback, encode_label_records
 from ngg_stream.records.hashtags import Hashtags
 from ngg_stream.records.limits import MAX_KEY_BYTES, MAX_POST_BYTES
 from ngg_stream.records.types import Feedback, Post, Source
@@ -119,7 +119,7 @@ class _Classifier:
             post.id or fallback_id(message.key(), source)
             for post, message, source in zip(posts, accepted, sources, strict=True)
         ]
-        answers = list(map(encode_label_record, verdicts.records(ids, sources)))
+        answers = encode_label_records(verdicts.records(ids, sources)).splitlines()
         self._relay.commit(batch, accepted, answers, rejections, feedback)
 
         metrics.BATCH_SECONDS.observe(time.perf_counter() - started)

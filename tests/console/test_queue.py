@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer
 
-from ngg_stream.records.encode import encode_label_record
+from ngg_stream.records.encode import encode_label_records
 from ngg_stream.records.types import Feedback, LabelRecord, ModelVersion, Source
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.sending import send_feedback
@@ -38,7 +38,7 @@ def test_the_queue_has_unanswered_doubtful_posts_that_kafka_still_holds(kafka, n
                 producer.produce(topics.posts, f'{{"text": "about {post_id}"}}', partition=0)
             source = Source(topics.posts, 0, offset)
             record = LabelRecord(post_id, ["a"], {"a": score}, MODEL, source)
-            producer.produce(topics.labels, encode_label_record(record))
+            producer.produce(topics.labels, encode_label_records([record]))
         assert producer.flush(30) == 0
     send_feedback(settings, [Feedback("answered", ("a",))])
 
