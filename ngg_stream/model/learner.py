@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Self
 
-from msgspec import Struct
-
 from ngg_stream.errors import RecordError, UsageError
-from ngg_stream.graphs.class_graphs import Item
 from ngg_stream.graphs.normalise import documents
 from ngg_stream.model import budget
 from ngg_stream.model.examples import distinct
 from ngg_stream.model.head import Head
 from ngg_stream.model.holdout import fit_weights
 from ngg_stream.model.intake import edits_for
+from ngg_stream.model.journal import Journal, Step
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.memory import Arrival, Edit, Mark, Remembered
 from ngg_stream.model.retraining import Retraining
@@ -28,32 +26,18 @@ from ngg_stream.records.types import Feedback
 from ngg_stream.settings.model import Learning, Recipe
 
 
-class Step(Struct):
-    """What one batch changed: enough for a replica, or a learner that restarts, to follow."""
-
-    edits: list[Edit]
-    gone: list[Item]
-    new: list[Item]
-
-
 class Learner:
     """Use from one thread. Only `Retraining.run` may go on beside it."""
 
     def __init__(self, state: State, settings: Learning) -> None:
         self.state, self.settings = state, settings
-        self.steps: list[Step] | None = None
-        """Set it to a list, and each step is appended, for the caller to store and clear."""
-        self.concluded: list[Version] = []
-        """The latest retrainings, for the caller to store and clear."""
         self.evicted = 0
         """Posts that the memory budget has made it forget."""
         self.head_misfits = False
+        """The head was fitted to posts or labels that are gone: see `refit_if_needed`."""
         self.keeps_retired = False
         """Set while something other than a kept version refers to retired posts."""
-        self.scored = self.scored_right = 0
-        """New posts that were labelled just before they were learned, and those it had right."""
-        self.drifted: list[dict[str, Arrival]] = []
-        """For each drift event, each label's onset; for the caller to store and clear."""
+        self._journal: Journal | None = None
         self._watch = Watch()
         state.history.settings = settings
 
@@ -64,6 +48,11 @@ class Learner:
     @property
     def labeller(self) -> Labeller | None:
         return self.state.serving.labeller()
+
+    def take_journal(self) -> Journal:
+        """What has happened since the last call. None is kept before the first."""
+        taken, self._journal = self._journal or Journal(), Journal()
+        return taken
 
     def learn(
         self, feedback: Sequence[Feedback], arrivals: Sequence[Arrival] | None = None
@@ -171,8 +160,9 @@ class Learner:
         if not unseen or (labeller := self.labeller) is None:
             return None
         right, won = self._watch.observe(unseen, labeller)
-        self.scored += len(unseen)
-        self.scored_right += right
+        if self._journal:
+            self._journal.scored += len(unseen)
+            self._journal.scored_right += right
         return won
 
     def _forget_stale_posts(self, trial: Trial) -> None:
@@ -181,13 +171,15 @@ class Learner:
         retire(memory, trial.retraining.left_out)
         memory.take_difference()  # the candidate's graphs lack them already
         self.state.history.drift_events += 1
-        self.drifted = [*self.drifted[-9:], as_arrivals(memory, trial.onsets)]
+        if self._journal:
+            self._journal.drifts.append(as_arrivals(memory, trial.onsets))
         self._adopt(trial.retraining, trial.head)
 
     def _adopt(self, retraining: Retraining, head: Head) -> Version:
         version = retraining.conclude(self.state, head)
         self.head_misfits &= not version.promoted
-        self.concluded = [*self.concluded[-9:], version]
+        if self._journal:
+            self._journal.versions.append(version)
         prune(self.state)
         return version
 
@@ -201,5 +193,5 @@ class Learner:
     def _merge(self, edits: list[Edit]) -> None:
         gone, new = self.state.memory.take_difference()
         self.state.serving.follow(gone, new)
-        if self.steps is not None and edits:
-            self.steps.append(Step(edits, gone, new))
+        if self._journal and edits:
+            self._journal.steps.append(Step(edits, gone, new))

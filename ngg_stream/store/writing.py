@@ -8,7 +8,7 @@ import msgspec
 
 from ngg_stream.errors import NggError, UnavailableError
 from ngg_stream.model import sections
-from ngg_stream.model.learner import Step
+from ngg_stream.model.journal import Step
 from ngg_stream.model.state import Position, State
 from ngg_stream.store import chunks
 from ngg_stream.store.connection import Client, attempting

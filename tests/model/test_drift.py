@@ -49,13 +49,14 @@ def test_a_rollback_undoes_a_drift_event():
 
 def test_a_drift_event_can_be_redone_from_its_arrivals():
     live, rebuilt = trained(BEFORE), trained(BEFORE, drift=False)
+    live.take_journal()
     changed = relabelled(AFTER[:300], SWAP)
     for start in range(0, len(changed), 100):
         arrivals = [Arrival(2**50, 0, offset) for offset in range(start, start + 100)]
         for learner in (live, rebuilt):
             learner.learn(changed[start : start + 100], arrivals)
             learner.retrain_if_due()
-    [onsets] = live.drifted
+    [onsets] = live.take_journal().drifts
     forget_before(rebuilt.state, onsets, 5)
     assert rebuilt.state.memory.posts.keys() == live.state.memory.posts.keys()
 

@@ -187,7 +187,7 @@ class Life(RuleBasedStateMachine):
         serving, learning = encoded(self.state)
         self.stored = files.decode(serving, learning, "the snapshot")
         self.replica = sections.decode_serving(serving, "the snapshot")
-        self.learner.steps = []
+        self.learner.take_journal()
 
     @rule()
     def reload(self):
@@ -196,10 +196,9 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def all_agree(self):
-        for step in self.learner.steps:
+        for step in self.learner.take_journal().steps:
             self.replica.follow(step.gone, step.new)
             Learner(self.stored, LEARNING).apply(step.edits)
-        self.learner.steps = []
         memory, graphs = self.state.memory, self.state.serving.graphs
         posts = list(memory.posts.values())
         assert {p.id: (p.text, p.user, set(p.labels)) for p in posts} == self.words

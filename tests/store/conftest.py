@@ -18,7 +18,7 @@ class Author:
 
     def __init__(self, client, keys):
         self.learner = trained(synthetic.feedback(60))
-        self.learner.steps = []
+        self.learner.take_journal()
         self.state = self.learner.state
         self.state.history.position = Position("topic", {0: 60})
         self._client, self._keys = client, keys
@@ -32,7 +32,7 @@ class Author:
         history = self.state.history
         assert self.learner.learn(pieces) == []
         history.position = Position("topic", {0: history.position.feedback[0] + len(pieces)})
-        steps, self.learner.steps = self.learner.steps, []
+        steps = self.learner.take_journal().steps
         return self.writer.appending(steps, history.position, summarise(self.learner, {}, False))
 
     def snapshot(self):

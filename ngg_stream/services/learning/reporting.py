@@ -5,6 +5,7 @@ import logging
 from ngg_stream import metrics
 from ngg_stream.model import budget
 from ngg_stream.model.head import NO_LABEL
+from ngg_stream.model.journal import Journal
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.schedule import too_few
 from ngg_stream.model.state import Version
@@ -76,7 +77,16 @@ def update_gauges(learner: Learner, lag: int) -> None:
     metrics.MEMORY_BUDGET.set(budget_mb * 2**20)
 
 
-def announce(version: Version) -> None:
+def announce(journal: Journal) -> None:
+    for onsets in journal.drifts:
+        _announce_drift(list(onsets))
+    for version in journal.versions:
+        _announce_version(version)
+    metrics.LIVE_OUTCOMES.labels("right").inc(journal.scored_right)
+    metrics.LIVE_OUTCOMES.labels("wrong").inc(journal.scored - journal.scored_right)
+
+
+def _announce_version(version: Version) -> None:
     metrics.RETRAININGS.labels("promoted" if version.promoted else "rejected").inc()
     if version.promoted:
         log.info(
@@ -91,17 +101,10 @@ def announce(version: Version) -> None:
         )
 
 
-def announce_drift(labels: list[str]) -> None:
+def _announce_drift(labels: list[str]) -> None:
     metrics.DRIFT_EVENTS.inc()
     more = f" and {len(labels) - _LABELS_NAMED} more" if len(labels) > _LABELS_NAMED else ""
     log.warning(
         "drift: %s%s changed, and their earlier posts are forgotten; `rollback` undoes this",
         *(", ".join(labels[:_LABELS_NAMED]), more),
     )
-
-
-def count_feedback(learner: Learner, messages: int) -> None:
-    metrics.FEEDBACK_READ.inc(messages)
-    metrics.LIVE_OUTCOMES.labels("right").inc(learner.scored_right)
-    metrics.LIVE_OUTCOMES.labels("wrong").inc(learner.scored - learner.scored_right)
-    learner.scored = learner.scored_right = 0

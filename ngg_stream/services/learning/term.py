@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ngg_stream import metrics
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.logs import Throttle
 from ngg_stream.model import versions
@@ -94,7 +95,7 @@ class Term:
 
     def kept(self) -> Kept | None:
         """Once the term has ended: its model, unless that was in the middle of a step."""
-        if self._is_whole and not self._learner.drifted:
+        if self._is_whole:
             return Kept(self._learner.state, self._status(), self._writer.position)
         return None
 
@@ -126,6 +127,7 @@ class Term:
             history.position = here
         self._must_snapshot |= bool(inbox.applied)
         recovery.run()
+        self._learner.take_journal()  # it starts here: what was redone has been reported before
         self._outcomes |= recovery.outcomes
         self._rebuilding &= not recovery.published
         if any(isinstance(change, Publish) for change in inbox.changes.values()):
@@ -135,7 +137,7 @@ class Term:
         if self._learner.keep_within_budget() or self._must_snapshot:
             self._learner.refit_if_needed("recovery")
             self._snapshot(even_if_full=True)
-        self._learner.steps = []
+        reporting.announce(self._learner.take_journal())
         self._reader.seek(history.position.feedback, inbox.offset)
 
     def _learn(self) -> None:
@@ -151,7 +153,6 @@ class Term:
             if self._rebuilding:
                 require_late_posts(rejections, self._settings)
             self._insist(lambda: self._reader.reject(rejections))
-            self._is_whole = True
             self._rejections.note(len(batch), rejections)
             trainer.note_feedback()
         rebuilt = self._rebuilding and self._reader.has_reached(self._backlog)
@@ -160,10 +161,10 @@ class Term:
             learner.refit_if_needed("recovery")
         if retraining := trainer.finished():
             learner.conclude(retraining)
-        concluded, learner.concluded = learner.concluded, []
-        while learner.drifted:
-            self._note(Drifted(learner.drifted[0], self._history.position))
-            reporting.announce_drift(list(learner.drifted.pop(0)))
+        journal = learner.take_journal()
+        for onsets in journal.drifts:
+            self._note(Drifted(onsets, self._history.position))
+        self._is_whole = True
         # A first head waits for the backlog: one trained on a part of it would mislabel.
         has_head = learner.state.serving.head and not self._rebuilding
         if has_head or self._reader.has_reached(self._backlog):
@@ -172,16 +173,15 @@ class Term:
         most = max(_LEAST_LOG_BYTES, learner.state.memory.post_bytes // 2)
         if aged := self._ageing.sweep(learner.state):
             log.info("forgot %d posts older than %g days", aged, learner.settings.max_age_days)
-        if concluded or aged or rebuilt or self._writer.log_bytes > most:
+        if journal.versions or aged or rebuilt or self._writer.log_bytes > most:
             self._snapshot(even_if_full=False)
         elif batch or self._stored is None or self._stored.retraining != trainer.busy:
             status = self._status()
-            steps, learner.steps = learner.steps or [], []
-            self._insist(self._writer.appending(steps, self._history.position, status), True)
-        for version in concluded:
-            reporting.announce(version)
+            write = self._writer.appending(journal.steps, self._history.position, status)
+            self._insist(write, yields_to_changes=True)
+        reporting.announce(journal)
         if batch:
-            reporting.count_feedback(learner, len(batch))
+            metrics.FEEDBACK_READ.inc(len(batch))
             self._reader.report(self._history.position.feedback)
 
     def _make_changes(self) -> None:
@@ -214,8 +214,7 @@ class Term:
             self._note(note)
         self._is_whole = was_whole
         self._snapshot(even_if_full=True)
-        while learner.concluded:
-            reporting.announce(learner.concluded.pop(0))
+        reporting.announce(learner.take_journal())
         for change in changes.values():
             if isinstance(change, Publish):
                 staging.unstage(self._client, self._keys, change.digest)
@@ -228,10 +227,8 @@ class Term:
     def _snapshot(self, *, even_if_full: bool) -> None:
         state, status = self._learner.state, self._status()
         write = self._writer.replacing(state, status, even_if_full=even_if_full)
-        self._insist(write, not even_if_full)
+        self._insist(write, yields_to_changes=not even_if_full)
         self._must_snapshot = False
-        if self._learner.steps:
-            self._learner.steps = []
 
     def _status(self) -> Status:
         self._history.position = replace(self._history.position, control=self._inbox.offset)
@@ -240,7 +237,7 @@ class Term:
             self._stored.waiting_for = _REBUILDING
         return self._stored
 
-    def _insist(self, action: Callable[[], object], yields_to_changes: bool = False) -> None:
+    def _insist(self, action: Callable[[], object], *, yields_to_changes: bool = False) -> None:
         """Repeat `action` until it works. A change may be what makes room in a full Redis."""
         backoff = Backoff(self._stop)
         while True:
