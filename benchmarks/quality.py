@@ -23,7 +23,7 @@ from ngg_stream.cli.terminal import write_table
 from ngg_stream.model.learner import Learner
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Labelling, Learning, Recipe
-from ngg_stream.study.evaluation import Quality, Tally
+from ngg_stream.study.tally import Quality, Tally
 
 Score = tuple[float, float, float]
 """Micro-F1, macro-F1, and the CPU seconds of the fit."""

@@ -3,10 +3,7 @@
 Services update them once a batch, never once a post.
 """
 
-import errno
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from collections.abc import Mapping
 
 from prometheus_client import (
     CollectorRegistry,
@@ -14,16 +11,11 @@ from prometheus_client import (
     Gauge,
     Histogram,
     ProcessCollector,
-    make_wsgi_app,
-    start_http_server,
 )
-
-from ngg_stream.errors import UsageError
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(namespace="ngg", registry=REGISTRY)
 
-USUAL_PORT = 9464
 MAX_LABEL_SERIES = 200
 OTHER_LABELS = "(other)"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600)
@@ -115,51 +107,3 @@ def count_labels(given: Mapping[str, int]) -> None:
         if len(_labels_with_series) < MAX_LABEL_SERIES:
             _labels_with_series.add(label)
         LABELS_GIVEN.labels(label if label in _labels_with_series else OTHER_LABELS).inc(count)
-
-
-Checks = Mapping[str, Callable[[], list[str]]]
-"""For each path, a function that lists what is wrong."""
-
-
-def _application(checks: Checks) -> WSGIApplication:
-    catalogue: WSGIApplication = make_wsgi_app(REGISTRY)
-
-    def answer(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        path = request["PATH_INFO"]
-        if path in ("/", "/metrics"):
-            return catalogue(request, start)
-        if path not in checks:  # a probe with a mistyped path must not pass
-            status, lines = "404 Not Found", ["not found"]
-        elif lines := checks[path]():
-            status = "503 Service Unavailable"
-        else:
-            status, lines = "200 OK", ["ok"]
-        start(status, [("Content-Type", "text/plain; charset=utf-8")])
-        return [f"{line}\n".encode() for line in lines]
-
-    return answer
-
-
-@contextmanager
-def serving(host: str, port: int | None, checks: Checks | None = None) -> Iterator[int]:
-    """Serve the catalogue and `checks` over HTTP, and yield the port.
-
-    With no port given, the usual one is tried first, and then a free one, so that several
-    services start on one machine with no settings.
-    """
-    for candidate in (USUAL_PORT, 0) if port is None else (port,):
-        try:
-            server, _ = start_http_server(candidate, host, REGISTRY)
-            break
-        except OSError as error:
-            if port is not None or error.errno != errno.EADDRINUSE:
-                raise UsageError(
-                    f"cannot serve metrics on {host}:{candidate}: {error.strerror}; "
-                    "see --metrics-host and --metrics-port"
-                ) from None
-    server.set_app(_application(checks or {}))
-    try:
-        yield server.server_port
-    finally:
-        server.shutdown()
-        server.server_close()

@@ -7,10 +7,11 @@ import pytest
 
 from ngg_stream import logs, metrics
 from ngg_stream.errors import UsageError
+from ngg_stream.services import metrics_server
 
 
 def test_every_served_metric_has_the_prefix():
-    with metrics.serving("127.0.0.1", 0) as port:
+    with metrics_server.serving("127.0.0.1", 0) as port:
         connection = HTTPConnection("127.0.0.1", port)
         connection.request("GET", "/metrics")
         lines = connection.getresponse().read().decode().splitlines()
@@ -22,10 +23,13 @@ def test_every_served_metric_has_the_prefix():
 def test_a_taken_port_is_an_error_only_if_it_was_asked_for(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         taken = holder.getsockname()[1]
-        with pytest.raises(UsageError, match=str(taken)), metrics.serving("127.0.0.1", taken):
+        with (
+            pytest.raises(UsageError, match=str(taken)),
+            metrics_server.serving("127.0.0.1", taken),
+        ):
             pass
-        monkeypatch.setattr(metrics, "USUAL_PORT", taken)
-        with metrics.serving("127.0.0.1", None) as port:
+        monkeypatch.setattr(metrics_server, "USUAL_PORT", taken)
+        with metrics_server.serving("127.0.0.1", None) as port:
             assert port != taken
 
 

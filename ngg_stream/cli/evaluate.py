@@ -33,7 +33,8 @@ def evaluate(
     """
     from ngg_stream.corpus.reading import example_batches
     from ngg_stream.study.diagnosis import Diagnosis
-    from ngg_stream.study.evaluation import LABEL_HEADER, evaluate_labeller
+    from ngg_stream.study.evaluation import evaluate_labeller
+    from ngg_stream.study.tally import LABEL_HEADER
 
     labeller = load_model(model, labelling)
     diagnosis = Diagnosis(multilabel=labeller.multilabel)

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ngg_stream.cli.terminal import Skips
+from ngg_stream.corpus.layout import Layout
 from ngg_stream.printable import printable
+from ngg_stream.records.types import Feedback
 
 if TYPE_CHECKING:
     from ngg_stream.corpus.reading import Batch
@@ -59,3 +62,12 @@ def reading(
 
     with progress_bar(f"{doing} {path.name}", shown=shown) as report:
         yield follow(report)
+
+
+def examples(data: Path, layout: Layout) -> Iterator[Feedback]:
+    """Yield the labelled posts of `data`, with a bar, and report the rows that are left out."""
+    from ngg_stream.corpus.reading import example_batches
+
+    with Skips() as skip, reading("Reading", data, example_batches(data, layout, skip)) as batches:
+        for batch in batches:
+            yield from batch.records

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from ngg_stream.errors import UsageError
 from ngg_stream.model import files, sections
 from ngg_stream.model.explanation import Explanation, explain
-from ngg_stream.model.inputs import LabelForm, as_feedback, as_posts, settings_from
+from ngg_stream.model.inputs import as_feedback, as_posts, settings_from
+from ngg_stream.model.label_form import LabelForm
 from ngg_stream.model.labeller import Labeller
 from ngg_stream.model.learner import Learner
 from ngg_stream.model.state import Serving, State

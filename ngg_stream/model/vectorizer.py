@@ -16,7 +16,8 @@ from ngg_stream.graphs.normalise import documents, text_and_metadata
 from ngg_stream.model import examples as sampling
 from ngg_stream.model.head import NO_LABEL
 from ngg_stream.model.holdout import fit_weights, holding_out
-from ngg_stream.model.inputs import LabelForm, as_posts, posts_for, settings_from
+from ngg_stream.model.inputs import as_posts, posts_for, settings_from
+from ngg_stream.model.label_form import LabelForm
 from ngg_stream.model.memory import Arrival, Remembered, items_of
 from ngg_stream.model.sections import decode_serving, encode_serving
 from ngg_stream.model.state import Serving

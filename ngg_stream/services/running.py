@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import NamedTuple
 
-from ngg_stream import metrics
 from ngg_stream.logs import configure_logging
+from ngg_stream.services import metrics_server
 from ngg_stream.services.allocator import map_large_arrays
 from ngg_stream.services.health import Health
 from ngg_stream.settings.api import ApiSettings
@@ -83,7 +83,7 @@ def serve(settings: ServiceSettings, *services: Service) -> None:
 
     with (
         _stopping_on_signals(stop),
-        metrics.serving(settings.metrics_host, settings.metrics_port, checks) as port,
+        metrics_server.serving(settings.metrics_host, settings.metrics_port, checks) as port,
     ):
         # Both servers are tried before the first log line, so that a failure stands alone.
         connect(settings).close()

@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from ngg_stream.model.verdicts import Verdicts
-from ngg_stream.study.evaluation import CALIBRATION_BINS, LabelledPost, Tally, calibration_bins
+from ngg_stream.study.evaluation import LabelledPost
+from ngg_stream.study.tally import CALIBRATION_BINS, Tally, calibration_bins
 
 MISTAKES_KEPT = 25
 _LANGUAGES_KEPT = 300

@@ -12,7 +12,7 @@ from ngg_stream.model.learner import Learner
 from ngg_stream.model.verdicts import Verdicts
 from ngg_stream.records.types import Feedback, LabelRecord, ModelVersion
 from ngg_stream.settings.model import Labelling
-from ngg_stream.study.evaluation import Quality, Tally
+from ngg_stream.study.tally import Quality, Tally
 
 BATCH = 100
 NO_MODEL = "no_model"

@@ -9,9 +9,9 @@ from matplotlib.ticker import PercentFormatter
 from ngg_stream.printable import printable
 from ngg_stream.study import replay_plot
 from ngg_stream.study.diagnosis import Diagnosis, shortened
-from ngg_stream.study.evaluation import LABEL_HEADER, Quality
 from ngg_stream.study.replay import Scoreboard
 from ngg_stream.study.report import Heading, Paragraph, Part, Plot, Table
+from ngg_stream.study.tally import LABEL_HEADER, Quality
 
 _LABELS_DRAWN = 24
 

@@ -4,7 +4,7 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from ngg_stream.errors import UsageError
-from ngg_stream.study.evaluation import Tally
+from ngg_stream.study.tally import Tally
 
 COLUMNS = ["a", "b", "c"]
 

@@ -1,0 +1,144 @@
+"""How well the labels that were given agree with the true ones."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from ngg_stream.errors import UsageError
+
+CALIBRATION_BINS = 15
+LABEL_HEADER = ("label", "precision", "recall", "F1", "posts")
+
+
+class LabelQuality(Struct, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    """Posts that truly have the label."""
+    given: int
+    """Posts that were given it."""
+
+
+class Quality(Struct, frozen=True):
+    """Scores from 0 to 1. An abstention misses every true label of its post."""
+
+    posts: int
+    multilabel: bool
+    micro_f1: float
+    macro_f1: float
+    """The mean F1 of the labels that are true of a post or were given to one."""
+    accuracy: float
+    """The share of posts that were given exactly their true labels."""
+    expected_calibration_error: float
+    """The mean gap between the best label's probability and how often that label is true."""
+    abstention_rate: float
+    labels: dict[str, LabelQuality]
+
+    def label_rows(self) -> list[list[str]]:
+        """A table under LABEL_HEADER."""
+        return [
+            [name, f"{q.precision:.1%}", f"{q.recall:.1%}", f"{q.f1:.1%}", f"{q.support:,}"]
+            for name, q in self.labels.items()
+        ]
+
+    def summary_rows(self) -> list[list[str]]:
+        return [
+            ["posts", f"{self.posts:,}"],
+            ["micro-F1", f"{self.micro_f1:.1%}"],
+            ["macro-F1", f"{self.macro_f1:.1%}"],
+            ["exact matches" if self.multilabel else "accuracy", f"{self.accuracy:.1%}"],
+            ["abstentions", f"{self.abstention_rate:.1%}"],
+            ["calibration error", f"{self.expected_calibration_error:.3f}"],
+        ]
+
+
+class Tally:
+    """Counts outcomes a batch at a time, in memory that does not grow with the posts.
+
+    Each batch names its own columns, so the model may gain labels on the way.
+    """
+
+    def __init__(self) -> None:
+        self._posts = 0
+        self._exact = 0
+        self._abstentions = 0
+        self._unanswered = 0
+        self._multilabel = False
+        self._true: Counter[str] = Counter()
+        self._given: Counter[str] = Counter()
+        self._hits: Counter[str] = Counter()
+        self._overconfidence = np.zeros(CALIBRATION_BINS)
+
+    def add(
+        self,
+        truth: Sequence[Collection[str]],
+        given: Sequence[Collection[str]],
+        *,
+        probabilities: NDArray[np.floating],
+        columns: Sequence[str],
+        abstentions: int,
+        multilabel: bool,
+    ) -> None:
+        """Count a batch. `probabilities` has a row for each post and the labels `columns`."""
+        true_sets, given_sets = list(map(set, truth)), list(map(set, given))
+        pairs = list(zip(true_sets, given_sets, strict=True))
+        self._posts += len(pairs)
+        self._abstentions += abstentions
+        self._multilabel |= multilabel
+        self._exact += sum(true == chosen for true, chosen in pairs)
+        if not multilabel:
+            self._unanswered += sum(bool(true) and not chosen for true, chosen in pairs)
+        self._true.update(label for true in true_sets for label in true)
+        self._given.update(label for chosen in given_sets for label in chosen)
+        self._hits.update(label for true, chosen in pairs for label in true & chosen)
+
+        confidence, right, bins = calibration_bins(probabilities, columns, true_sets)
+        self._overconfidence += np.bincount(bins, confidence - right, CALIBRATION_BINS)
+
+    def quality(self) -> Quality:
+        """Return the scores so far; UsageError if there has been no post."""
+        if not self._posts:
+            raise UsageError("there is no labelled post to evaluate on")
+        labels = {name: self._label(name) for name in sorted(self._true | self._given)}
+        # Where one label is due, none counts as a wrong one: micro-F1 is then accuracy.
+        answers = self._given.total() + self._unanswered
+        return Quality(
+            posts=self._posts,
+            multilabel=self._multilabel,
+            micro_f1=_share(2 * self._hits.total(), self._true.total() + answers),
+            macro_f1=fmean([label.f1 for label in labels.values()] or [0.0]),
+            accuracy=self._exact / self._posts,
+            expected_calibration_error=float(np.abs(self._overconfidence).sum()) / self._posts,
+            abstention_rate=self._abstentions / self._posts,
+            labels=labels,
+        )
+
+    def _label(self, name: str) -> LabelQuality:
+        hits, true, given = self._hits[name], self._true[name], self._given[name]
+        return LabelQuality(
+            precision=_share(hits, given),
+            recall=_share(hits, true),
+            f1=_share(2 * hits, true + given),
+            support=true,
+            given=given,
+        )
+
+
+def calibration_bins(
+    probabilities: NDArray[np.floating], columns: Sequence[str], truth: Sequence[Collection[str]]
+) -> tuple[NDArray[np.floating], NDArray[np.bool_], NDArray[np.intp]]:
+    """For each post: its best label's probability, whether that label is true, and its bin."""
+    confidence = probabilities.max(axis=1)
+    best = probabilities.argmax(axis=1).tolist()
+    right = np.array([columns[at] in true for at, true in zip(best, truth, strict=True)])
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+    return confidence, right, bins
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0
