@@ -12,12 +12,12 @@ from ngg_stream.cli.options import json_option, model_option
 from ngg_stream.cli.terminal import say, write, write_json, write_table
 from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.printable import printable
+from ngg_stream.records.limits import MAX_POST_BYTES
 from ngg_stream.settings.model import Labelling
 
 if TYPE_CHECKING:
     from ngg_stream.model.explanation import Explanation, Span
 
-_MOST_BYTES = 1_000_000
 _PARTS_SHOWN = 12
 _FAINT, _STRONG = 0.1, 0.5  # as shares of the greatest weight
 
@@ -60,9 +60,9 @@ def explain(
 
 
 def _standard_input() -> str:
-    data = sys.stdin.buffer.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise UsageError(f"standard input has more than {_MOST_BYTES:,} bytes; give one post")
+    data = sys.stdin.buffer.read(MAX_POST_BYTES + 1)
+    if len(data) > MAX_POST_BYTES:
+        raise UsageError(f"standard input has more than {MAX_POST_BYTES:,} bytes; give one post")
     try:
         return data.decode()
     except UnicodeDecodeError:

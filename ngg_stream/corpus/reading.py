@@ -81,20 +81,6 @@ def example_batches(
     return _batches(path, layout, [TEXT, LABELS], _feedback, on_skip)
 
 
-def read_posts(path: Path, layout: Layout = _USUAL) -> Iterator[Post]:
-    """`post_batches`, a post at a time."""
-    for batch in post_batches(path, layout):
-        yield from batch.records
-
-
-def read_feedback(
-    path: Path, layout: Layout = _USUAL, on_skip: OnSkip | None = None
-) -> Iterator[Feedback]:
-    """`feedback_batches`, a record at a time."""
-    for batch in feedback_batches(path, layout, on_skip):
-        yield from batch.records
-
-
 def _batches(
     path: Path,
     layout: Layout,

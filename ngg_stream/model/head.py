@@ -7,36 +7,10 @@ from msgspec import Struct
 
 from ngg_stream.graphs.compiler import Floats
 from ngg_stream.graphs.features import Mixture
+from ngg_stream.model.quality import Report
 
 NO_LABEL = ""
 """The class of posts to which no label applies. It comes last, and is never given out."""
-
-
-class LabelQuality(Struct, frozen=True):
-    precision: float
-    recall: float
-    support: int
-    """The held-out posts that have this label."""
-
-
-class Confusion(Struct, frozen=True):
-    """Posts that missed the label `actual`, and wrongly had `given` as their best."""
-
-    actual: str
-    given: str
-    posts: int
-
-
-class Report(Struct, frozen=True):
-    """Quality on held-out posts, which graphs, word weights and head had all not seen."""
-
-    posts: int
-    micro_f1: float
-    macro_f1: float
-    f1: dict[str, float]
-    labels: dict[str, LabelQuality] = {}
-    confusions: tuple[Confusion, ...] = ()
-    """The most frequent, in falling order."""
 
 
 class HeadFacts(Struct, frozen=True, kw_only=True):

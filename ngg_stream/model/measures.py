@@ -7,12 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngg_stream.graphs.compiler import Floats
-from ngg_stream.model.head import NO_LABEL, Confusion, LabelQuality, Report
+from ngg_stream.model.head import NO_LABEL
+from ngg_stream.model.quality import Confusion, LabelQuality, Report, f1, macro_f1
 
 Marks = NDArray[np.bool_]
 
 _THRESHOLDS = np.arange(0.5, 0.14, -0.025)
 _CONFUSIONS_KEPT = 10
+
+
+def marks_of(labels: Sequence[Sequence[str]], classes: Sequence[str]) -> Marks:
+    """Each post's labels. Those that are not among `classes` are left out."""
+    place = {label: at for at, label in enumerate(classes)}
+    marks = np.zeros((len(labels), len(classes)), bool)
+    for at, own in enumerate(labels):
+        marks[at, [place[label] for label in own if label in place]] = True
+    return marks
 
 
 def chosen(likely: Floats, threshold: float | Floats) -> Marks:
@@ -22,27 +32,24 @@ def chosen(likely: Floats, threshold: float | Floats) -> Marks:
     return marks
 
 
-def best_threshold(likely: Floats, truth: Marks) -> float:
-    def micro_f1(threshold: float) -> float:
-        marks = chosen(likely, threshold)
-        return np.count_nonzero(marks & truth) / max(marks.sum() + truth.sum(), 1)
+def f1_of(marks: Marks, truth: Marks) -> float:
+    """Over all classes together."""
+    return f1(*(int(np.count_nonzero(each)) for each in (marks & truth, truth, marks)))
 
-    return float(max(_THRESHOLDS, key=micro_f1))
+
+def best_threshold(likely: Floats, truth: Marks) -> float:
+    return float(max(_THRESHOLDS, key=lambda at: f1_of(chosen(likely, at), truth)))
 
 
 def report(likely: Floats, truth: Marks, threshold: float, classes: Sequence[str]) -> Report:
     marks = chosen(likely, threshold)
-    right, given, support = (marks & truth).sum(0), marks.sum(0), truth.sum(0)
-    hits, sizes = 2 * right, given + support
-    counted = [at for at, label in enumerate(classes) if sizes[at] and label != NO_LABEL]
-    f1 = {classes[at]: float(hits[at] / sizes[at]) for at in counted}
-    micro = float(hits[counted].sum() / max(sizes[counted].sum(), 1))
-    precision, recall = (np.round(right / np.maximum(n, 1), 4).tolist() for n in (given, support))
-    labels = {
-        classes[at]: LabelQuality(precision[at], recall[at], int(support[at])) for at in counted
-    }
+    counts = np.stack([marks & truth, truth, marks]).sum(1).T.tolist()
+    pairs = zip(classes, counts, strict=True)
+    labels = {k: LabelQuality.of(*own) for k, own in pairs if any(own) and k != NO_LABEL}
+    given_out = np.array([label != NO_LABEL for label in classes])
+    micro = f1_of(marks[:, given_out], truth[:, given_out])
     confusions = _confusions(likely.argmax(1), marks, truth, classes)
-    return Report(len(likely), micro, sum(f1.values()) / max(len(f1), 1), f1, labels, confusions)
+    return Report(len(likely), micro, macro_f1(labels), labels, confusions)
 
 
 def _confusions(

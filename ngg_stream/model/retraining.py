@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ngg_stream.graphs.class_graphs import Item
 from ngg_stream.model.head import Head
 from ngg_stream.model.labeller import Labeller
-from ngg_stream.model.measures import Marks, chosen
+from ngg_stream.model.measures import chosen, marks_of
 from ngg_stream.model.memory import Remembered, items_of
 from ngg_stream.model.renewal import with_priors_restored
 from ngg_stream.model.sections import head_bytes
@@ -126,7 +126,7 @@ class Retraining:
         """For each post: twice the right labels, and the labels given plus those due."""
         likely = Labeller(self.graphs, head, 0).probabilities([p.document for p in posts])
         given = chosen(likely, head.facts.threshold)
-        due = truth(posts, head.facts.classes)
+        due = marks_of([post.classes for post in posts], head.facts.classes)
         sizes = given.sum(1) + [len(post.classes) for post in posts]
         return np.stack([2 * (given & due).sum(1), sizes])
 
@@ -144,12 +144,3 @@ def _overlap(these: Mapping[str, int], those: Mapping[str, int]) -> float:
     """How much two distributions of labels have in common, from 0 to 1."""
     here, there = sum(these.values()), sum(those.values())
     return sum(min(count / here, those.get(label, 0) / there) for label, count in these.items())
-
-
-def truth(posts: list[Remembered], classes: tuple[str, ...]) -> Marks:
-    """By post and class."""
-    place = {label: at for at, label in enumerate(classes)}
-    marks = np.zeros((len(posts), len(classes)), bool)
-    for at, post in enumerate(posts):
-        marks[at, [place[label] for label in post.classes if label in place]] = True
-    return marks

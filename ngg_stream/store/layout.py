@@ -18,7 +18,8 @@ from ngg_stream.graphs.class_graphs import Item
 from ngg_stream.model.state import Position
 
 LAYOUT_VERSION = 1
-SECTIONS = SERVING, LEARNING = "serving", "learning"
+SERVING = "serving"
+SECTIONS = SERVING, "learning"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ngg_stream.errors import CorruptError, UsageError
-from ngg_stream.model.head import Report
+from ngg_stream.model.quality import Report
 from ngg_stream.model.state import Position
 from ngg_stream.records.types import ModelVersion
 from ngg_stream.settings.service import RedisSettings

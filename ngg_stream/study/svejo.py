@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from ngg_stream.errors import UsageError
 from ngg_stream.model.learner import Learner
-from ngg_stream.model.measures import Marks
+from ngg_stream.model.measures import Marks, marks_of
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Labelling, Learning, Recipe
 from ngg_stream.study.svejo_features import ADDITIONS, feature_sets
@@ -59,7 +59,7 @@ def ablate(
     names = sorted({name for own in labels for name in own})
     if sum(map(bool, labels)) < HANDS or len(names) < 2:
         raise UsageError(f"an ablation needs at least {HANDS} labelled posts and 2 labels")
-    truth, sets = _marks(labels, names), feature_sets(posts)
+    truth, sets = marks_of(labels, names), feature_sets(posts)
     versions = {"text": [Post(title=post.title, text=post.text) for post in posts]}
     if set(sets) != {"words"}:
         versions["all fields"] = list(posts)
@@ -69,7 +69,7 @@ def ablate(
             for features, counts in sets.items():
                 yield learner, features, one_versus_all(learner, counts, truth, split)
         for features, version in versions.items():
-            yield DEFAULT, features, _marks(_default_labels(version, labels, split), names)
+            yield DEFAULT, features, marks_of(_default_labels(version, labels, split), names)
 
     measured = defaultdict(list)
     steps = runs * (len(LEARNERS) * len(sets) + len(versions))
@@ -85,10 +85,6 @@ def ablate(
     results = [_result(*key, np.array(scores), names) for key, scores in measured.items()]
     absent = [name for name in ADDITIONS if name not in sets]
     return Ablation(len(posts), scheme, runs, seed, absent, results)
-
-
-def _marks(labels: Sequence[Sequence[str]], names: Sequence[str]) -> Marks:
-    return np.array([[name in own for name in names] for own in labels])
 
 
 def _default_labels(

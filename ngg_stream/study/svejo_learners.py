@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Perceptron, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
 
-from ngg_stream.model.measures import Marks
+from ngg_stream.model.measures import Marks, f1_of
 
 HANDS = 20
 """Posts are dealt into this many equal hands, of which each part of a split gets some."""
@@ -67,12 +67,10 @@ def one_versus_all(learner: str, counts: sparse.csr_matrix, truth: Marks, split:
             return np.full(len(split.test), taught.all())
         models = [candidate().fit(train, taught) for candidate in candidates]
         if len(models) > 1:
-            models.sort(key=lambda model: -_f1(due[split.development], model.predict(development)))
+            models.sort(
+                key=lambda model: -f1_of(due[split.development], model.predict(development))
+            )
         return np.asarray(models[0].predict(test), bool)
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return np.column_stack([answers(due) for due in truth.T])
-
-
-def _f1(due: Marks, given: Marks) -> float:
-    return float(2 * (due & given).sum() / max(due.sum() + given.sum(), 1))

@@ -2,26 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from statistics import fmean
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from ngg_stream.errors import UsageError
+from ngg_stream.model.quality import LabelQuality, f1, macro_f1
 
 CALIBRATION_BINS = 15
 LABEL_HEADER = ("label", "precision", "recall", "F1", "posts")
-
-
-class LabelQuality(Struct, frozen=True):
-    precision: float
-    recall: float
-    f1: float
-    support: int
-    """Posts that truly have the label."""
-    given: int
-    """Posts that were given it."""
 
 
 class Quality(Struct, frozen=True):
@@ -104,28 +94,21 @@ class Tally:
         """Return the scores so far; UsageError if there has been no post."""
         if not self._posts:
             raise UsageError("there is no labelled post to evaluate on")
-        labels = {name: self._label(name) for name in sorted(self._true | self._given)}
+        labels = {
+            name: LabelQuality.of(self._hits[name], self._true[name], self._given[name])
+            for name in sorted(self._true | self._given)
+        }
         # Where one label is due, none counts as a wrong one: micro-F1 is then accuracy.
         answers = self._given.total() + self._unanswered
         return Quality(
             posts=self._posts,
             multilabel=self._multilabel,
-            micro_f1=_share(2 * self._hits.total(), self._true.total() + answers),
-            macro_f1=fmean([label.f1 for label in labels.values()] or [0.0]),
+            micro_f1=f1(self._hits.total(), self._true.total(), answers),
+            macro_f1=macro_f1(labels),
             accuracy=self._exact / self._posts,
             expected_calibration_error=float(np.abs(self._overconfidence).sum()) / self._posts,
             abstention_rate=self._abstentions / self._posts,
             labels=labels,
-        )
-
-    def _label(self, name: str) -> LabelQuality:
-        hits, true, given = self._hits[name], self._true[name], self._given[name]
-        return LabelQuality(
-            precision=_share(hits, given),
-            recall=_share(hits, true),
-            f1=_share(2 * hits, true + given),
-            support=true,
-            given=given,
         )
 
 
@@ -138,7 +121,3 @@ def calibration_bins(
     right = np.array([columns[at] in true for at, true in zip(best, truth, strict=True)])
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
     return confidence, right, bins
-
-
-def _share(part: int, whole: int) -> float:
-    return part / whole if whole else 0.0

@@ -40,7 +40,7 @@ def test_json_of_a_chosen_label_from_standard_input(cli, model, monkeypatch):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "neither"), (b"\xff", "UTF-8"), (b"a" * 1_000_001, "more than"), (b"goal", "'art'")],
+    [(b"", "neither"), (b"\xff", "UTF-8"), (b"a" * (2**20 + 1), "more than"), (b"goal", "'art'")],
     ids=["empty", "binary", "long", "label"],
 )
 def test_mistakes_get_one_line(cli, model, monkeypatch, data, cause):

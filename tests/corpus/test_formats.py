@@ -12,9 +12,10 @@ import pytest
 from ngg_stream.cli import label_table
 from ngg_stream.corpus.columns import lookalikes
 from ngg_stream.corpus.layout import Layout
-from ngg_stream.corpus.reading import example_batches, read_posts
+from ngg_stream.corpus.reading import example_batches
 from ngg_stream.errors import UsageError
 from ngg_stream.records.types import LabelRecord, ModelVersion, Post
+from tests.corpus.records import read_posts
 
 EXPECTED = [("Гол, гол!", ("NA",)), ("b", ("007",))]
 OBJECTS = [{"Text": text, "Label": label, "Language": "bg"} for text, (label,) in EXPECTED]

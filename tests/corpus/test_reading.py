@@ -10,10 +10,11 @@ from xopen import xopen
 
 from ngg_stream.corpus.datafile import MAX_ROW_BYTES
 from ngg_stream.corpus.layout import Layout
-from ngg_stream.corpus.reading import example_batches, post_batches, read_feedback, read_posts
+from ngg_stream.corpus.reading import example_batches, post_batches
 from ngg_stream.errors import UsageError
 from ngg_stream.records.decode import content_id, decode_post
 from ngg_stream.records.types import Feedback, Post, Source
+from tests.corpus.records import read_feedback, read_posts
 
 JSONL = '{"id": "007", "text": "Гол, гол!", "labels": ["NA"]}\n{"id": 8, "text": "b", "label": 1}\n'
 CSV = 'id,text,label\n007,"Гол, гол!",NA\n8,b,1\n'

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from ngg_stream.errors import UnavailableError
-from ngg_stream.model.head import Report
+from ngg_stream.model.quality import Report
 from ngg_stream.services.api.bodies import json_answer
 from ngg_stream.services.api.schema import Schemas
 from ngg_stream.settings.service import ServiceSettings

@@ -14,11 +14,11 @@ export async function showQuality(status) {
     `on ${counted(report.posts, "post")} held out when the head was trained.`;
 
   const remembered = new Map(Object.entries(status.classes));
-  const labels = Object.entries(report.labels).sort(([a], [b]) => report.f1[a] - report.f1[b]);
+  const labels = Object.entries(report.labels).sort(([, a], [, b]) => a.f1 - b.f1);
   byId("by-label").replaceChildren(
-    ...labels.map(([label, { precision, recall, support }]) =>
+    ...labels.map(([label, { precision, recall, f1, support }]) =>
       tableRow(
-        labelName(label), gauge(report.f1[label]), percent(precision), percent(recall),
+        labelName(label), gauge(f1), percent(precision), percent(recall),
         support, remembered.get(label) ?? 0,
       ),
     ),
