@@ -8,7 +8,7 @@ import click
 
 from ngg_stream.cli.options import DATA, command, json_option
 from ngg_stream.cli.progress import progress_bar, reading
-from ngg_stream.cli.terminal import Skips, counted, say, write, write_json, write_table
+from ngg_stream.cli.terminal import counted, say, skips, write, write_json, write_table
 from ngg_stream.corpus.layout import Layout
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def ablation(
     from ngg_stream.study.evaluation import labelled_posts
     from ngg_stream.study.svejo import ablate
 
-    with Skips() as skip, reading("Reading", data, example_batches(data, layout, skip)) as batches:
+    with skips() as skip, reading("Reading", data, example_batches(data, layout, skip)) as batches:
         read = [row for batch in batches for row in labelled_posts(batch, skip)]
     # As in training, the last row with an id counts; a copy would also leak into the test set.
     rows = list({row.id: row for row in read}.values())

@@ -8,7 +8,7 @@ from ngg_stream.cli.files import load_model, model_to_use
 from ngg_stream.cli.options import DATA, command, json_option
 from ngg_stream.cli.progress import reading
 from ngg_stream.cli.reports import report_option
-from ngg_stream.cli.terminal import Skips, write, write_json, write_table
+from ngg_stream.cli.terminal import skips, write, write_json, write_table
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.settings.model import Labelling
 
@@ -39,7 +39,7 @@ def evaluate(
     labeller = load_model(model, labelling)
     diagnosis = Diagnosis(multilabel=labeller.multilabel)
     observe = diagnosis.add if report else None
-    with Skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
+    with skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
         quality = evaluate_labeller(labeller, labelling, rows, skip, observe)
     if as_json:
         write_json(quality)

@@ -9,7 +9,7 @@ import click
 
 from ngg_stream.cli.options import DATA, command, model_option
 from ngg_stream.cli.progress import progress_bar, reading
-from ngg_stream.cli.terminal import Skips, counted, say, write
+from ngg_stream.cli.terminal import counted, say, skips, write
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
 from ngg_stream.records.types import Post
@@ -43,7 +43,7 @@ def train(
     learner = Learner.new(recipe, learning)
     rows = 0
     labels: set[str] = set()
-    with Skips() as skip:
+    with skips() as skip:
         for path in data:
             with reading("Learning", path, example_batches(path, layout, skip)) as batches:
                 for batch in batches:
@@ -99,7 +99,7 @@ def predict(
         return encode_label_records(records)
 
     with (
-        Skips() as skip,
+        skips() as skip,
         reading("Labelling", data, post_batches(data, layout, skip), shown=shown) as batches,
     ):
         if as_csv:

@@ -10,11 +10,14 @@ import click
 from msgspec import Struct, inspect
 
 from ngg_stream.settings.loading import GROUPS, load
+from ngg_stream.settings.service import ServiceSettings
 
 DATA = click.Path(dir_okay=True, allow_dash=True, readable=False, path_type=Path)
 """Whether it can be read is the reader's to say."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON, not a table.")
+
+_ADDRESSES = ("name", "kafka_brokers", "redis_url")
 
 _METAVARS: dict[type[inspect.Type], str] = {
     inspect.IntType: "N",
@@ -41,10 +44,13 @@ def in_a_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -
     return path
 
 
-def command(**groups: type[Struct]) -> Callable[[Callable[..., None]], click.Command]:
+def command(
+    *, is_service: bool = False, **groups: type[Struct]
+) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command that has a flag for each field of `groups`.
 
     Its function gets each group, loaded from flags, variables and `--config`, under its keyword.
+    Only a service's help lists all the ServiceSettings: they would bury a command's own flags.
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
@@ -66,7 +72,11 @@ def command(**groups: type[Struct]) -> Callable[[Callable[..., None]], click.Com
             )
         )
         for group in groups.values():
-            made.params.extend(_options(group))
+            made.params.extend(options := _options(group))
+            if group is ServiceSettings and not is_service:
+                made.epilog = "It also takes the settings of servers that `run all --help` lists."
+                for option in options:
+                    option.section, option.hidden = "Servers", option.name not in _ADDRESSES
         return made
 
     return decorate
@@ -95,7 +105,8 @@ def _options(group: type[Struct]) -> list[_Setting]:
     fields = info.fields if isinstance(info, inspect.StructType) else ()
     options = [_option(field) for field in fields]
     for option in options:
-        option.section = (group.__doc__ or group.__name__).partition(".")[0]
+        owners = (each for each in group.__mro__ if option.name in vars(each).get("__slots__", ()))
+        option.section = (next(owners).__doc__ or "").partition(".")[0]
     return options
 
 

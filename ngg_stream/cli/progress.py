@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ngg_stream.cli.terminal import Skips
+from ngg_stream.cli.terminal import skips
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.printable import printable
 from ngg_stream.records.types import Feedback
@@ -68,6 +68,6 @@ def examples(data: Path, layout: Layout) -> Iterator[Feedback]:
     """Yield the labelled posts of `data`, with a bar, and report the rows that are left out."""
     from ngg_stream.corpus.reading import example_batches
 
-    with Skips() as skip, reading("Reading", data, example_batches(data, layout, skip)) as batches:
+    with skips() as skip, reading("Reading", data, example_batches(data, layout, skip)) as batches:
         for batch in batches:
             yield from batch.records

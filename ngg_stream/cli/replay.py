@@ -9,7 +9,7 @@ import click
 from ngg_stream.cli.options import DATA, command, in_a_folder, json_option
 from ngg_stream.cli.progress import reading
 from ngg_stream.cli.reports import report_option
-from ngg_stream.cli.terminal import Skips, write_json, write_table
+from ngg_stream.cli.terminal import skips, write_json, write_table
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
 from ngg_stream.printable import printable
@@ -64,7 +64,7 @@ def replay(
 
     learner, scores = Learner.new(recipe, learning), study.Scoreboard()
     with (
-        Skips() as skip,
+        skips() as skip,
         reading("Replaying", data, example_batches(data, layout, skip)) as batches,
         predictions.open("wb") if predictions else nullcontext() as file,
     ):

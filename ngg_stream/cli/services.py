@@ -28,7 +28,7 @@ def demo(data: Path | None, stay: bool) -> None:
     run_demo(data, stay)
 
 
-@command(settings=ServiceSettings, labelling=Labelling)
+@command(is_service=True, settings=ServiceSettings, labelling=Labelling)
 def classifier(settings: ServiceSettings, labelling: Labelling) -> None:
     """Label the posts topic. Any number of classifiers share the work."""
     from ngg_stream.services import running
@@ -36,7 +36,7 @@ def classifier(settings: ServiceSettings, labelling: Labelling) -> None:
     running.serve(settings, running.classifier(settings, labelling))
 
 
-@command(settings=ServiceSettings, recipe=Recipe, learning=Learning)
+@command(is_service=True, settings=ServiceSettings, recipe=Recipe, learning=Learning)
 def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> None:
     """Learn from the feedback topic. One learner is active; others stand by."""
     from ngg_stream.services import running
@@ -44,9 +44,17 @@ def learner(settings: ServiceSettings, recipe: Recipe, learning: Learning) -> No
     running.serve(settings, running.learner(settings, recipe, learning))
 
 
-@command(
-    settings=ServiceSettings, own=ApiSettings, recipe=Recipe, learning=Learning, labelling=Labelling
+_with_every_setting = command(
+    is_service=True,
+    settings=ServiceSettings,
+    own=ApiSettings,
+    recipe=Recipe,
+    learning=Learning,
+    labelling=Labelling,
 )
+
+
+@_with_every_setting
 def api(
     settings: ServiceSettings,
     own: ApiSettings,
@@ -63,9 +71,7 @@ def api(
     running.serve(settings, running.api(settings, own, recipe, learning, labelling))
 
 
-@command(
-    settings=ServiceSettings, own=ApiSettings, recipe=Recipe, learning=Learning, labelling=Labelling
-)
+@_with_every_setting
 def everything(
     settings: ServiceSettings,
     own: ApiSettings,

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from ngg_stream.corpus.skips import Skips
 from ngg_stream.printable import printable
-
-_SKIPS_SHOWN = 10
 
 
 def say(message: str) -> None:
@@ -40,20 +39,5 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-class Skips:
-    """Reports rows that are left out: the first few by place and cause, then how many in all."""
-
-    def __init__(self) -> None:
-        self._count = 0
-
-    def __call__(self, place_and_cause: str) -> None:
-        self._count += 1
-        if self._count <= _SKIPS_SHOWN:
-            say(f"ngg-stream: skipped {place_and_cause}")
-
-    def __enter__(self) -> "Skips":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._count > _SKIPS_SHOWN:
-            say(f"ngg-stream: skipped {self._count:,} rows in all")
+def skips() -> Skips:
+    return Skips(lambda words: say(f"ngg-stream: {words}"))

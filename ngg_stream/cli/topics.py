@@ -9,7 +9,7 @@ import click
 
 from ngg_stream.cli.options import DATA, command
 from ngg_stream.cli.progress import reading
-from ngg_stream.cli.terminal import Skips, counted, say, write
+from ngg_stream.cli.terminal import counted, say, skips, write
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.errors import UsageError
 from ngg_stream.settings.service import ServiceSettings
@@ -32,7 +32,7 @@ def send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) 
     from ngg_stream.corpus.reading import feedback_batches, post_batches
     from ngg_stream.stream.sending import send_feedback, send_posts
 
-    with Skips() as skip:
+    with skips() as skip:
         if feedback:
             with reading("Sending", file, feedback_batches(file, layout, skip)) as rows:
                 sent = send_feedback(settings, _records(rows))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ngg_stream.corpus.skips import Skips
 from ngg_stream.demo.client import Client
 from ngg_stream.demo.console import start_console
 from ngg_stream.demo.redis_server import find_redis
@@ -22,7 +23,6 @@ from ngg_stream.stream.tailing import Tail
 SAMPLE = Path(__file__).with_name("sample") / "posts.csv"
 
 _POSTS_SHOWN = {Part.POSTS: 12, Part.NEW_POSTS: 5}
-_SKIPS_SHOWN = 3
 
 
 def run_demo(data: Path | None, stay: bool) -> None:
@@ -55,19 +55,9 @@ def run_demo(data: Path | None, stay: bool) -> None:
 
 
 def _read_script(data: Path | None, screen: Screen) -> Script:
-    skipped = 0
-
-    def on_skip(place_and_cause: str) -> None:
-        nonlocal skipped
-        skipped += 1
-        if skipped <= _SKIPS_SHOWN:
-            screen.note(f"Skipped {place_and_cause}")
-
     path = data or SAMPLE
-    with screen.busy(f"Reading {path.name}"):
-        script = Script(path, on_skip)
-    if skipped > _SKIPS_SHOWN:
-        screen.note(f"Skipped {skipped:,} rows in all")
+    with screen.busy(f"Reading {path.name}"), Skips(screen.note) as skip:
+        script = Script(path, skip)
     source = data.name if data else "the packaged sample (model-written and model-labelled)"
     screen.heading(f"ngg-stream demo: {script.sizes.total():,} rows from {source}")
     return script

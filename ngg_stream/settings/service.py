@@ -37,7 +37,7 @@ class Topics(NamedTuple):
 
 
 class RedisSettings(Struct, frozen=True, kw_only=True):
-    """Where the model is kept."""
+    """Redis, where the model is kept."""
 
     redis_url: Annotated[str, Meta(description="Redis, as a redis:// or rediss:// URL.")] = (
         "redis://localhost:6379"
@@ -57,12 +57,10 @@ class RedisSettings(Struct, frozen=True, kw_only=True):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
-    """Everything that a service needs to find its model and its topics."""
+# Each class in this chain is a section of the help.
+class _KafkaSettings(RedisSettings, frozen=True, kw_only=True):
+    """Kafka."""
 
-    name: Annotated[
-        str, Meta(description="The model's name. It prefixes topics, groups and Redis keys.")
-    ] = "ngg"
     kafka_brokers: Annotated[
         str, Meta(min_length=1, description="Kafka, as HOST:PORT, separated by commas.")
     ] = "localhost:9092"
@@ -78,6 +76,13 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         float, Meta(gt=0, le=3600, description="Seconds to wait for Kafka at the start.")
     ] = 5.0
 
+
+class _TopicSettings(_KafkaSettings, frozen=True, kw_only=True):
+    """The model's name and topics."""
+
+    name: Annotated[
+        str, Meta(description="The model's name. It prefixes topics, groups and Redis keys.")
+    ] = "ngg"
     posts_topic: Annotated[str, Meta(description="In place of NAME.posts.")] = ""
     feedback_topic: Annotated[str, Meta(description="In place of NAME.feedback.")] = ""
     control_topic: Annotated[str, Meta(description="In place of NAME.control.")] = ""
@@ -86,6 +91,10 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
     partitions: Annotated[
         int, Meta(ge=1, le=10_000, description="Partitions of a new posts or labels topic.")
     ] = 6
+
+
+class _FormatSettings(_TopicSettings, frozen=True, kw_only=True):
+    """Messages in other forms."""
 
     posts_format: Annotated[
         Literal["json", "text", "avro"], Meta(description="The form of the posts topic's values.")
@@ -104,6 +113,10 @@ class ServiceSettings(RedisSettings, frozen=True, kw_only=True):
         dict[str, str | int | float | bool],
         Meta(description="A setting of the Schema Registry's client, as KEY=VALUE."),
     ] = {}
+
+
+class ServiceSettings(_FormatSettings, frozen=True, kw_only=True):
+    """Running a service."""
 
     batch_size: Annotated[
         int, Meta(ge=1, le=50_000, description="The most posts in one transaction.")
