@@ -128,9 +128,11 @@ def retire(label: str, settings: ServiceSettings) -> None:
 @command(settings=ServiceSettings)
 def retrain(settings: ServiceSettings) -> None:
     """Train a new head now. It serves unless it is clearly worse."""
-    from ngg_stream.services.learning.messages import Retrain
+    with progress_bar("Retraining"):
+        from ngg_stream.services import operations
 
-    _request(settings, Retrain())
+        outcome = operations.retrain(settings)
+    say(f"{settings.name}: {outcome}")
 
 
 @command(settings=ServiceSettings)

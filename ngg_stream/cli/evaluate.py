@@ -8,9 +8,11 @@ from ngg_stream.cli.files import load_model, model_to_use
 from ngg_stream.cli.options import DATA, command, json_option
 from ngg_stream.cli.progress import reading
 from ngg_stream.cli.reports import report_option
-from ngg_stream.cli.terminal import skips, write, write_json, write_table
+from ngg_stream.cli.terminal import say, skips, write, write_json, write_table
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.settings.model import Labelling
+
+_USUAL_REPEATS = 0.2  # streams have retweets and reposts
 
 
 @command(labelling=Labelling, layout=Layout)
@@ -32,13 +34,23 @@ def evaluate(
     miss. Use posts that the model has not learned.
     """
     from ngg_stream.corpus.reading import example_batches
+    from ngg_stream.graphs.normalise import documents
+    from ngg_stream.model.files import learned_texts
+    from ngg_stream.model.verdicts import Verdicts
     from ngg_stream.study.diagnosis import Diagnosis
-    from ngg_stream.study.evaluation import evaluate_labeller
+    from ngg_stream.study.evaluation import LabelledPost, evaluate_labeller
     from ngg_stream.study.tally import LABEL_HEADER
 
     labeller = load_model(model, labelling)
     diagnosis = Diagnosis(multilabel=labeller.multilabel)
-    observe = diagnosis.add if report else None
+    learned, repeats = learned_texts(model), 0
+
+    def observe(rows: list[LabelledPost], verdicts: Verdicts) -> None:
+        nonlocal repeats
+        repeats += sum(text in learned for text in documents([row.post.full_text for row in rows]))
+        if report:
+            diagnosis.add(rows, verdicts)
+
     with skips() as skip, reading("Evaluating", data, example_batches(data, layout, skip)) as rows:
         quality = evaluate_labeller(labeller, labelling, rows, skip, observe)
     if as_json:
@@ -47,6 +59,11 @@ def evaluate(
         write_table(LABEL_HEADER, quality.label_rows())
         write(b"\n")
         write_table([], quality.summary_rows())
+    if repeats > _USUAL_REPEATS * quality.posts:
+        say(
+            f"ngg-stream: warning: the model has learned {repeats:,} of these {quality.posts:,} "
+            "posts, so it will do worse on new ones"
+        )
     if report:
         from ngg_stream.study.report import write_report
         from ngg_stream.study.report_quality import evaluation_parts

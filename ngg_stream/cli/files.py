@@ -18,6 +18,8 @@ from ngg_stream.settings.model import Labelling, Learning, Recipe
 if TYPE_CHECKING:
     from ngg_stream.model.labeller import Labeller
 
+_FEWEST_TO_SCORE = 20
+
 model_to_use = model_option("A model file, from train or export.", exists=True)
 
 
@@ -45,7 +47,8 @@ def train(
     labels: set[str] = set()
     with skips() as skip:
         for path in data:
-            with reading("Learning", path, example_batches(path, layout, skip)) as batches:
+            examples = example_batches(path, layout, skip)
+            with reading("Learning", path, examples, teaching=True) as batches:
                 for batch in batches:
                     rejected = learner.learn(batch.records)
                     labels.update(label for row in batch.records for label in row.labels or ())
@@ -53,11 +56,16 @@ def train(
                     for index, error in rejected:
                         skip(f"{batch.where(index)}: {error}")
     with progress_bar("Training the head") as report:
-        learner.retrain(report)
+        quality = learner.retrain(report).facts.report
     save(learner.state, model)
     # The two counts differ when rows share an id, which a user may not have meant.
     posts = counted(len(learner.state.memory.posts), "post")
     say(f"Learned {posts} from {counted(rows, 'row')}, and wrote {model}")
+    if quality.posts >= _FEWEST_TO_SCORE:
+        say(
+            f"On {counted(quality.posts, 'held-out post')}: "
+            f"micro-F1 {quality.micro_f1:.1%}, macro-F1 {quality.macro_f1:.1%}"
+        )
     for group in lookalikes(labels):
         say(
             f"ngg-stream: warning: {' and '.join(map(repr, group))} were learned as separate labels"

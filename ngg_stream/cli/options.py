@@ -115,7 +115,7 @@ def _option(field: inspect.Field) -> _Setting:
     flag = field.name.replace("_", "-")
     kind, help = _describe(field.type)
     if isinstance(kind, inspect.BoolType):
-        help += f"  [default: {'on' if field.default else 'off'}]"
+        help += f"  [default: {str(field.default).lower()}]"
         return _Setting([f"--{flag}/--no-{flag}", field.name], default=None, help=help)
     if isinstance(field.default, str | int | float | tuple) and field.default not in ("", ()):
         shown = field.default if isinstance(field.default, tuple) else [field.default]

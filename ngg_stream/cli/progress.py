@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ngg_stream.cli.terminal import skips
+from ngg_stream.cli.terminal import say, skips
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.printable import printable
 from ngg_stream.records.types import Feedback
@@ -48,14 +48,24 @@ def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[..., No
 
 @contextmanager
 def reading(
-    doing: str, path: Path, batches: "Iterable[Batch[T]]", *, shown: bool = True
+    doing: str,
+    path: Path,
+    batches: "Iterable[Batch[T]]",
+    *,
+    shown: bool = True,
+    teaching: bool = False,
 ) -> "Iterator[Iterator[Batch[T]]]":
-    """Yield `batches`, with a bar that shows how much of `path` has been dealt with."""
+    """Yield `batches`, with a bar that shows how much of `path` has been dealt with.
+
+    When `teaching`, say which columns are not read: the model would lack them for good.
+    """
     size = path.stat().st_size if path.is_file() else 0
 
     def follow(report: Callable[..., None]) -> "Iterator[Batch[T]]":
         rows = 0
         for batch in batches:
+            if teaching and not rows and batch.columns.passed_over:
+                say(f"{batch.file}: {batch.columns.passed_over}")
             yield batch
             rows += len(batch.records)
             report(batch.position / size if size else None, f"{rows:,} rows")

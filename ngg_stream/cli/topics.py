@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from ngg_stream.cli.options import DATA, command
-from ngg_stream.cli.progress import reading
+from ngg_stream.cli.progress import progress_bar, reading
 from ngg_stream.cli.terminal import counted, say, skips, write
 from ngg_stream.corpus.layout import Layout
-from ngg_stream.errors import UsageError
+from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.settings.service import ServiceSettings
 
 if TYPE_CHECKING:
@@ -19,28 +19,59 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_LEARNER_START_SECONDS = 15
+
 
 @command(settings=ServiceSettings, layout=Layout)
 @click.argument("file", type=DATA)
 @click.option("--feedback", is_flag=True, help="Teach the model: send the rows as feedback.")
-def send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) -> None:
+@click.option(
+    "--wait", is_flag=True, help="With --feedback: wait until it is learned, and show refusals."
+)
+def send(file: Path, feedback: bool, wait: bool, settings: ServiceSettings, layout: Layout) -> None:
     """Put a file on the posts topic, or on the feedback topic.
 
     FILE is in any format that train reads; - is standard input. A malformed row stops
     the command, once the rows before it have been sent.
     """
+    if wait and not feedback:
+        raise UsageError("--wait goes with --feedback; `tail` waits for the labels of posts")
+    if wait:
+        _teach_and_wait(file, settings, layout)
+    else:
+        _send(file, feedback, settings, layout)
+
+
+def _send(file: Path, feedback: bool, settings: ServiceSettings, layout: Layout) -> None:
     from ngg_stream.corpus.reading import feedback_batches, post_batches
     from ngg_stream.stream.sending import send_feedback, send_posts
 
     with skips() as skip:
         if feedback:
-            with reading("Sending", file, feedback_batches(file, layout, skip)) as rows:
+            batches = feedback_batches(file, layout, skip)
+            with reading("Sending", file, batches, teaching=True) as rows:
                 sent = send_feedback(settings, _records(rows))
         else:
             with reading("Sending", file, post_batches(file, layout, skip)) as posts:
                 sent = send_posts(settings, _records(posts))
     topic = settings.topics.feedback if feedback else settings.topics.posts
     say(f"Sent {counted(sent, 'message')} to {topic}")
+
+
+def _teach_and_wait(file: Path, settings: ServiceSettings, layout: Layout) -> None:
+    from ngg_stream.services.catching_up import await_feedback, noting_refusals
+
+    with noting_refusals(settings) as refusals:
+        _send(file, True, settings, layout)
+        with progress_bar("Waiting for the learner"):
+            if not await_feedback(settings, _LEARNER_START_SECONDS):
+                raise UnavailableError("no learner is running; the feedback waits on its topic")
+    if refusals:
+        raise UsageError(
+            f"the learner refused {counted(len(refusals), 'message')}, and learned any others; "
+            f"see `dead-letters list`. The first: {refusals[0]}"
+        )
+    say("The learner has it all")
 
 
 def _records(batches: "Iterator[Batch[T]]") -> Iterator[T]:

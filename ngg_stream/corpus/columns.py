@@ -22,7 +22,10 @@ _MESSAGE_NAMES = {
 _OTHER_NAMES = {
     "id": ("post_id", "tweet_id", "doc_id"),
     "title": ("headline",),
-    "text": ("body", "content", "message", "tweet", "tweet_text", "sentence", "description"),
+    "text": (
+        *("body", "content", "message", "tweet", "tweet_text"),
+        *("sentence", "abstract", "description"),
+    ),
     "labels": ("category", "class", "topic", "topics", "target"),
     "user_id": ("user", "author"),
     "lang": ("language",),
@@ -61,6 +64,8 @@ class Columns:
         self._needs = needs
         self.need_labels = LABELS in needs
         self._label_separator = layout.label_separator
+        self.passed_over = ""
+        """What the latest `check` found, in words, if it had no use for some columns."""
 
     def find(self, names: Collection[str]) -> dict[str, str]:
         """Return the column of each field that has one. No column serves two fields."""
@@ -76,7 +81,7 @@ class Columns:
     def check(self, names: Collection[str]) -> None:
         """Raise UsageError, naming the flag that settles it, if a needed column is missing."""
         found = self.find(names)
-        listing = ", ".join(repr(name[:40]) for name in list(names)[:12]) or "none"
+        listing = _listed(names) or "none"
         for field, name in self._given.items():
             if field not in found:
                 raise UsageError(f"{_FLAGS[field]} {name!r} is not among the columns ({listing})")
@@ -85,6 +90,9 @@ class Columns:
                 raise UsageError(
                     f"no column of {need[0]} among {listing}; name it with {_FLAGS[need[0]]}"
                 )
+        read = ", ".join(f"{field} from {name!r}" for field, name in found.items())
+        unread = _listed([name for name in names if name.strip() and name not in found.values()])
+        self.passed_over = unread and f"read {read}; not read: {unread}"
 
     def suffice(self, names: Collection[str]) -> bool:
         """Tell whether `check` passes."""
@@ -108,6 +116,10 @@ class Columns:
         if field in self._given:
             return (self._given[field],)
         return _MESSAGE_NAMES[field] + _OTHER_NAMES.get(field, ())
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in list(names)[:12])
 
 
 def split_cell(cell: str, separator: str | None) -> list[str]:

@@ -47,6 +47,7 @@ class Batch(Generic[T]):
     file: str
     position: int
     """Stored bytes read so far, to set against the file's size; 0 for a pipe."""
+    columns: Columns
 
     def where(self, index: int) -> str:
         """Return the place of a record, for a message."""
@@ -93,11 +94,12 @@ def _batches(
             raise UsageError(place_and_cause)
         on_skip(place_and_cause)
 
-    for chunk, file, position in _chunks(path, layout, Columns(layout, needs), leave_out):
+    columns = Columns(layout, needs)
+    for chunk, file, position in _chunks(path, layout, columns, leave_out):
         try:
             records = decode(chunk.messages)
         except RecordError:
-            good: Batch[T] = Batch([], [], (lines := list[Place]()), file, position)
+            good: Batch[T] = Batch([], [], (lines := list[Place]()), file, position, columns)
             fault = None
             for place, message in zip(chunk.lines, chunk.messages, strict=True):
                 try:
@@ -117,7 +119,7 @@ def _batches(
                 raise fault from None
         else:
             if records:
-                yield Batch(records, chunk.messages, chunk.lines, file, position)
+                yield Batch(records, chunk.messages, chunk.lines, file, position, columns)
 
 
 def _chunks(
@@ -137,7 +139,7 @@ def _hint(error: RecordError, place: Place) -> str:
     if error.reason == "invalid_text" and "UTF-8" in str(error):
         return f"; {ENCODING_HINT}"
     if error.reason == "invalid_json" and place == 1:
-        return "; if it is neither JSON Lines nor an array, pass --format"
+        return "; if it is neither JSON Lines nor an array, pass --format: `lines` is plain text"
     return ""
 
 

@@ -70,3 +70,9 @@ def load_labeller(path: Path) -> Labeller:
     if learning:
         sections.check(learning, str(path))
     return labeller_of(sections.decode_serving(serving, str(path)), str(path))
+
+
+def learned_texts(path: Path) -> set[str]:
+    """In their normal form. A file that was saved for serving has none."""
+    _, learning = read(path)
+    return {post.text for post in sections.decode_posts(learning, str(path))} if learning else set()

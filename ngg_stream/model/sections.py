@@ -62,6 +62,10 @@ class _LearningBody(Struct):
     marks: dict[str, Arrival]
 
 
+class _PostsAlone(Struct):
+    posts: list[Remembered]
+
+
 def encode_serving(serving: Serving) -> bytearray:
     graphs, head = serving.graphs, serving.head
     arrays: list[NDArray[Any]] = [graphs.documents, graphs.biases, *graphs.rows()]
@@ -122,6 +126,11 @@ def decode_state(serving: Serving, section: Bytes, name: str) -> State:
         if len(items) != serving.graphs.documents.sum() or labels != set(serving.graphs.examples()):
             raise ValueError("the graphs are not those of the remembered posts")
         return State(serving, memory, body.history)
+
+
+def decode_posts(section: Bytes, name: str) -> list[Remembered]:
+    with _refusing(name):
+        return _unseal(section, _PostsAlone, name).posts
 
 
 def section_length(header: Bytes, name: str) -> int:

@@ -48,7 +48,7 @@ def decode_feedback(value: bytes | None, key: bytes | None) -> Feedback:
     else:
         post_id = post.id = post.id or content_id(post)
     if not post_id:
-        raise RecordError("missing_id", "the feedback has no `id`, `text` or `title`")
+        raise RecordError("missing_id", "there is no `text`, `title` or `id`")
     if wire.withdraw:
         return Feedback(post_id, None)
 

@@ -12,9 +12,10 @@ import msgspec
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.model import files
 from ngg_stream.model.state import Erasure, State
+from ngg_stream.services.catching_up import await_feedback
 from ngg_stream.services.learner import run_learner
 from ngg_stream.services.learning import messages
-from ngg_stream.services.learning.messages import Applied, Change, Forget, Publish
+from ngg_stream.services.learning.messages import Applied, Change, Forget, Publish, Retrain
 from ngg_stream.settings.model import Recipe
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store import staging
@@ -35,6 +36,12 @@ def request(settings: ServiceSettings, change: Change) -> str:
     """Have `change` made, and return what was done. A UsageError says why it could not be."""
     with closing(connect(settings)) as client:
         return _await(settings, client, send_control(settings, messages.encode(change)))
+
+
+def retrain(settings: ServiceSettings) -> str:
+    """If a learner is active, the new head has all the feedback that was sent before."""
+    await_feedback(settings)
+    return request(settings, Retrain())
 
 
 def publish(settings: ServiceSettings, path: Path) -> str:

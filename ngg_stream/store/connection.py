@@ -49,7 +49,8 @@ def connect(settings: RedisSettings) -> Client:
         raise UsageError(f"cannot log in to Redis: {_cause(error)}") from None
     except redis.RedisError as error:
         secrets = filter(None, [options.get("password"), settings.sentinel_password])
-        raise UsageError(f"cannot reach Redis: {masked(_cause(error), secrets)}") from None
+        cause = masked(_cause(error), secrets).rstrip(".")
+        raise UsageError(f"cannot reach Redis: {cause}; see --redis-url") from None
     return client
 
 

@@ -21,7 +21,5 @@ def send_control(settings: ServiceSettings, payload: bytes) -> int:
 def read_control(settings: ServiceSettings, start: int) -> Iterator[Message]:
     """What is on the control topic now, from the offset `start`."""
     with closing(TopicReader(settings, settings.topics.control, settings.learner_group)) as reader:
-        bounds = {0: reader.bounds()[0]}
-        reader.seek({0: start})
-        while not reader.has_reached(bounds):
-            yield from reader.read(1000, 0.02)
+        for batch in reader.rest({0: start}):
+            yield from (message for message in batch if message.partition() == 0)

@@ -50,6 +50,13 @@ def carried_headers(message: Message) -> Headers:
     return [*(trace_headers(message) or ()), *(mark for mark in _MARKS if mark in headers)]
 
 
+def text_headers(letter: Message) -> dict[str, str]:
+    return {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else value or ""
+        for name, value in headers_of(letter)
+    }
+
+
 def account_for(rejections: Sequence[Rejection], service: str) -> None:
     """Count dead letters that have been written, and log each reason now and then."""
     examples = {error.reason: (message, error) for message, error in rejections}

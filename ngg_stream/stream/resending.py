@@ -10,8 +10,8 @@ import msgspec
 
 from ngg_stream.errors import UsageError
 from ngg_stream.settings.service import ServiceSettings
-from ngg_stream.stream.dead_letters import RESENT_HEADER, carried_headers
-from ngg_stream.stream.messages import Message, headers_of
+from ngg_stream.stream.dead_letters import RESENT_HEADER, carried_headers, text_headers
+from ngg_stream.stream.messages import Message
 from ngg_stream.stream.topic_reader import TopicReader
 from ngg_stream.stream.topics import ensure_topics
 from ngg_stream.stream.writer import Writer
@@ -80,10 +80,7 @@ def _batches(settings: ServiceSettings) -> Iterator[list[Letter]]:
 
 
 def _letter(message: Message, receipts: set[bytes | None]) -> Letter:
-    headers = {
-        name: value.decode(errors="replace") if isinstance(value, bytes) else value or ""
-        for name, value in headers_of(message)
-    }
+    headers = text_headers(message)
     topic, partition, offset = (
         headers.get(f"origin.{part}", "") for part in ("topic", "partition", "offset")
     )
@@ -102,8 +99,4 @@ def _letter(message: Message, receipts: set[bytes | None]) -> Letter:
 def _present(settings: ServiceSettings, topic: str) -> Iterator[list[Message]]:
     """What the topic holds now. Later messages are left, or a run could chase its own letters."""
     with closing(TopicReader(settings, topic, f"{settings.name}.dead-letters")) as reader:
-        bounds = reader.bounds()
-        ends = {partition: high for partition, (_, high) in bounds.items()}
-        reader.seek({})
-        while not reader.has_reached(bounds):
-            yield [m for m in reader.read(2000, 0.05) if m.offset() < ends.get(m.partition(), 0)]
+        yield from reader.rest({})

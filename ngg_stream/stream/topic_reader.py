@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
@@ -50,6 +50,14 @@ class TopicReader:
             check_continuity(self._consumer, self._next[partition], message)
             self._next[partition] = last[partition].offset() + 1
         return batch
+
+    def rest(self, offsets: Mapping[int, int]) -> Iterator[list[Message]]:
+        """Batches from these offsets, as in `seek`, up to what is now the end of the topic."""
+        bounds = self.bounds()
+        highs = {partition: high for partition, (_, high) in bounds.items()}
+        self.seek(offsets)
+        while not self.has_reached(bounds):
+            yield [m for m in self.read(2000, 0.02) if m.offset() < highs.get(m.partition(), 0)]
 
     def bounds(self) -> dict[int, tuple[int, int]]:
         """For each partition, the first offset that Kafka has, and the one after the last."""

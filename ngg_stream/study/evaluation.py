@@ -1,18 +1,15 @@
 """Scoring a model on a file of labelled posts."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from ngg_stream.corpus.reading import Batch, OnSkip
+from ngg_stream.model.labeller import Labeller
+from ngg_stream.model.verdicts import Verdicts
 from ngg_stream.records.types import Feedback, Post
 from ngg_stream.settings.model import Labelling
 from ngg_stream.study.tally import Quality, Tally
-
-if TYPE_CHECKING:
-    from ngg_stream.model.labeller import Labeller
-    from ngg_stream.model.verdicts import Verdicts
 
 
 class LabelledPost(Struct, frozen=True):
@@ -35,11 +32,11 @@ def labelled_posts(batch: Batch[Feedback], on_skip: OnSkip) -> list[LabelledPost
 
 
 def evaluate_labeller(
-    labeller: "Labeller",
+    labeller: Labeller,
     settings: Labelling,
     batches: Iterable[Batch[Feedback]],
     on_skip: OnSkip,
-    observe: "Callable[[list[LabelledPost], Verdicts], None] | None" = None,
+    observe: Callable[[list[LabelledPost], Verdicts], None],
 ) -> Quality:
     """Score `labeller` on the `labelled_posts`. `observe` is shown each batch and its answers."""
     tally = Tally()
@@ -54,6 +51,5 @@ def evaluate_labeller(
                 abstentions=sum(verdicts.reason_counts().values()),
                 multilabel=labeller.multilabel,
             )
-            if observe:
-                observe(rows, verdicts)
+            observe(rows, verdicts)
     return tally.quality()

@@ -29,6 +29,22 @@ def test_repeats_and_empty_texts_keep_their_places(cli, model, tmp_path):
     assert records[1]["reason"]
 
 
+def test_train_names_the_columns_that_it_does_not_read(cli, train_file, tmp_path):
+    rows = [json.loads(line) for line in train_file.read_text().splitlines()]
+    data = tmp_path / "posts.csv"
+    data.write_text(
+        "Headline,Story,Topic\n" + "".join(f"{r['text']},x,{r['label']}\n" for r in rows)
+    )
+    said = cli("train", data, "--model", tmp_path / "m.ngg").err
+    assert "read title from 'Headline', labels from 'Topic'; not read: 'Story'" in said
+    assert "not read" not in cli("train", train_file, "--model", tmp_path / "m.ngg").err
+
+
+def test_evaluate_warns_of_posts_that_were_learned(cli, model, train_file, unseen_file):
+    assert "learned 150 of these 150 posts" in cli("evaluate", train_file, "--model", model).err
+    assert cli("evaluate", unseen_file, "--model", model).err == ""
+
+
 def test_predict_stops_at_a_malformed_row(cli, model, tmp_path):
     data = tmp_path / "posts.jsonl"
     data.write_text('{"text": "garlic soup"}\n{"text": \n')

@@ -252,6 +252,25 @@ def test_every_form_of_feedback(operated):
     }
 
 
+def test_send_can_wait_for_the_learner_and_show_what_it_refused(operated, tmp_path, monkeypatch):
+    model, file = operated(), tmp_path / "feedback.jsonl"
+    file.write_bytes(b"\n".join(synthetic.messages(PETS)))
+    monkeypatch.setattr("ngg_stream.cli.topics._LEARNER_START_SECONDS", 0)
+    assert "no learner is running" in model.attempt("send", file, "--feedback", "--wait").err
+    with model.learner():
+        model.status_when(lambda status: status.learner_active)
+        # The topic then ends in a marker, which no learner reads.
+        model.outside.send(model.settings.topics.feedback, [b"{"], transaction="commit")
+        model.command("retrain")
+        assert {"cats", "dogs"} <= set(model.status().serving)
+        file.write_text('{"id": "a", "text": "purr", "label": "cats"}\n{"id": "b", "label": "x"}')
+        result = model.attempt("send", file, "--feedback", "--wait")
+        assert model.status().classes["cats"] == 11
+    assert result.status == 2
+    assert "refused 1 message" in result.err
+    assert "remembers no post with this id" in result.err
+
+
 def test_hashtags_teach_only_when_switched_on(operated):
     model, text = operated(), UNSEEN[0].post.text
     model.teach(FIRST)

@@ -13,7 +13,7 @@ from ngg_stream.model.labeller import Labeller
 from ngg_stream.records.types import Feedback
 from ngg_stream.services import operations
 from ngg_stream.services.api.repository import locate, retrain_from
-from ngg_stream.services.learning.messages import Retrain, Rollback
+from ngg_stream.services.learning.messages import Rollback
 from ngg_stream.settings.api import ApiSettings
 from ngg_stream.settings.model import Learning, Recipe
 from ngg_stream.settings.service import ServiceSettings
@@ -74,7 +74,7 @@ class Backend:
     def retrain(self, collection: str | None) -> str:
         with self._one_change():
             if collection is None:
-                return operations.request(self.settings, Retrain())
+                return operations.retrain(self.settings)
             if self.repository is None:
                 raise UsageError("the API has no repository: see --repository")
             path = locate(self.repository, collection)
