@@ -1,0 +1,93 @@
+"""What a released version stored opens whole. `freeze.py` made the folders beside this file."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from ngg_stream import NGramGraphClassifier
+from ngg_stream.graphs.class_graphs import ClassGraphs
+from ngg_stream.graphs.normalise import documents
+from ngg_stream.model import files, versions
+from ngg_stream.model.learner import Learner
+from ngg_stream.model.sections import FORMAT_VERSION
+from ngg_stream.records.decode import decode_post
+from ngg_stream.records.types import Feedback
+from ngg_stream.services.learning import messages
+from ngg_stream.services.operations import stored_state
+from ngg_stream.settings.model import Labelling
+from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.store.layout import LAYOUT_VERSION
+from ngg_stream.store.replica import Replica
+from ngg_stream.store.status import read_status
+from tests.stream.outside import eventually
+
+
+@pytest.fixture(params=range(1, max(FORMAT_VERSION, LAYOUT_VERSION) + 1))
+def frozen(request):
+    return Path(__file__).with_name(f"v{request.param}")
+
+
+def posts_in(frozen):
+    return list(map(decode_post, (frozen / "posts.jsonl").read_bytes().splitlines()))
+
+
+def assert_labels_as_then(frozen, records):
+    then = list(map(json.loads, (frozen / "labels.jsonl").read_bytes().splitlines()))
+    for old, new in zip(then, msgspec.to_builtins(records), strict=True):
+        # Processors round differently.
+        assert new.pop("scores") == pytest.approx(old.pop("scores"), abs=2e-4)
+        assert new == old
+
+
+def labelled(frozen, labeller):
+    posts = posts_in(frozen)
+    return labeller.label(posts, Labelling()).records([post.id for post in posts])
+
+
+def test_the_model_file_gives_the_same_labels(frozen):
+    model = NGramGraphClassifier.load(frozen / "model.ngg")
+    assert_labels_as_then(frozen, model.label(posts_in(frozen)))
+
+
+def test_the_dump_gives_the_same_labels_and_holds_what_the_file_does(frozen, own_redis):
+    own_redis.folder.mkdir()
+    shutil.copy(frozen / "dump.rdb", own_redis.folder)
+    with own_redis:
+        settings = ServiceSettings(redis_url=own_redis.url)
+        with Replica(settings, settings.name) as replica:
+            assert_labels_as_then(frozen, labelled(frozen, eventually(replica.current)))
+        state, status = stored_state(settings), read_status(settings, settings.name)
+    saved = files.load(frozen / "model.ngg")
+    assert (state.memory.posts, state.history) == (saved.memory.posts, saved.history)
+    assert status.classes == saved.memory.post_counts
+
+
+def test_its_posts_still_unmerge_exactly(frozen):
+    state = files.load(frozen / "model.ngg")
+    learner, shape = Learner(state, state.history.settings), state.serving.graphs.shape
+    assert learner.learn([Feedback(post_id, None) for post_id in state.memory.posts]) == []
+    assert state.serving.graphs == ClassGraphs(shape)
+
+
+def test_its_posts_have_the_normal_form_of_today(frozen):
+    remembered = files.load(frozen / "model.ngg").memory.posts
+    posts = [post for post in posts_in(frozen) if post.id in remembered]
+    assert len(posts) > 5
+    assert documents(posts) == [remembered[post.id].document for post in posts]
+
+
+def test_its_history_is_whole(frozen):
+    state = files.load(frozen / "model.ngg")
+    assert state.history.aliases == {"food": "cooking"}
+    assert [erasure.users for erasure in state.history.erasures] == [{"u3"}]
+    versions.roll_back(state, 1)
+    assert labelled(frozen, state.serving.labeller())[0].model.head == 1
+    assert "food" in state.memory.post_counts
+
+
+def test_the_control_topic_reads_as_it_was_written(frozen):
+    for line in (frozen / "control.jsonl").read_bytes().splitlines():
+        assert json.loads(messages.encode(messages.decode(line))) == json.loads(line)
