@@ -5,12 +5,14 @@ from msgspec.structs import replace
 from ngg_stream.errors import UsageError
 from ngg_stream.model.intake import relabel
 from ngg_stream.model.state import State
+from ngg_stream.model.versions import pin
 
 
-def redirect(state: State, label: str, target: str | None) -> int:
+def redirect(state: State, label: str, target: str | None, *, pinning: bool = True) -> int:
     """Give `target` to the posts that have `label`, or if it is None, take the label away.
 
     A post that is left with none of its labels is dropped. Returns the number of posts affected.
+    `pinning` first keeps the model as a version, so that a rollback undoes this and no more.
     """
     memory, history = state.memory, state.history
     affected = memory.post_counts[label]
@@ -18,6 +20,8 @@ def redirect(state: State, label: str, target: str | None) -> int:
         raise UsageError(f"no remembered post has the label {label!r}")
     if label == target:
         raise UsageError(f"{label!r} is both the old label and the new one")
+    if pinning:
+        pin(state, "before a label change")
     posts, serial = [], memory.next_serial
     for post in memory.posts.values():
         if label not in post.labels:

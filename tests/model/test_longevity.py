@@ -127,6 +127,7 @@ class Life(RuleBasedStateMachine):
     def merge_rename_or_retire(self, label, into):
         if label == into or not self.state.memory.post_counts[label]:
             return
+        self.note_version(self.state.history.last_number + 1)
         redirect(self.state, label, into)
         for post_id, (text, user, labels) in list(self.words.items()):
             if label in labels:

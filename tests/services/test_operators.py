@@ -271,6 +271,19 @@ def test_send_can_wait_for_the_learner_and_show_what_it_refused(operated, tmp_pa
     assert "remembers no post with this id" in result.err
 
 
+def test_a_rollback_undoes_a_renaming_and_no_more(operated):
+    model = operated()
+    model.teach(FIRST)
+    with model.learner():
+        model.settled_at({0: 60})
+        model.teach(SECOND[:1])  # too little to retrain for
+        before = model.read_up_to({0: 61})
+        assert before.unseen_by_head == 1
+        model.command("labels", "rename", "money", "finance")
+        model.command("rollback")
+        assert model.status().classes == before.classes
+
+
 def test_hashtags_teach_only_when_switched_on(operated):
     model, text = operated(), UNSEEN[0].post.text
     model.teach(FIRST)

@@ -54,7 +54,8 @@ def apply_change(learner: Learner, change: Change, fetch: FetchStaged) -> str:
                     if must_exist
                     else f"{target!r} is a label already; merge instead"
                 )
-            posts = redirect(state, label, target)
+            # A head that no longer fits its posts would make a version that cannot serve.
+            posts = redirect(state, label, target, pinning=not learner.head_misfits)
             learner.start_afresh(head_misfits=True)
             fate = "is retired" if target is None else f"is now {target!r}"
             return f"{label!r} {fate}, in {posts:,} posts and in later feedback"
