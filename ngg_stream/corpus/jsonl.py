@@ -20,6 +20,7 @@ from ngg_stream.errors import UsageError
 _keys_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _object_decoder = msgspec.json.Decoder(dict[str, Any])
 _encoder = msgspec.json.Encoder(decimal_format="number")
+_CARRIED = ("source", "model", "scores")  # of feedback, and in no table
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -36,7 +37,7 @@ def read_chunks(file: DataFile, layout: Layout, columns: Columns) -> Iterator[Ch
             # The first objects stand for a header.
             unchecked = False
             try:
-                columns.check(keys)
+                columns.check(keys, besides=_CARRIED)
             except UsageError as fault:
                 raise file.error(chunk.lines[0], fault) from None
         if columns.fit_messages(keys):
@@ -130,5 +131,5 @@ def as_message(row: dict[str, Any], columns: Columns) -> bytes:
     message = {field: row[key] for field, key in found.items()}
     if isinstance(labels := message.get("labels"), str) and labels.strip():
         message["labels"] = columns.split_labels(labels)
-    message.update((key, row[key]) for key in ("source", "model", "scores") if key in row)
+    message.update((key, row[key]) for key in _CARRIED if key in row)
     return _encoder.encode(message)

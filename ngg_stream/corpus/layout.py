@@ -21,6 +21,8 @@ class Layout(Struct, frozen=True, kw_only=True):
     title_column: Annotated[_Given, Meta(description="The column or key of the title.")] = None
     text_column: Annotated[_Given, Meta(description="The column or key of the text.")] = None
     label_column: Annotated[_Given, Meta(description="The column or key of the labels.")] = None
+    tags_column: Annotated[_Given, Meta(description="The column or key of the tags.")] = None
+    user_column: Annotated[_Given, Meta(description="The column or key of the author.")] = None
     lang_column: Annotated[_Given, Meta(description="The column or key of the language.")] = None
     label_separator: Annotated[
         _Given, Meta(description="What separates several labels in one cell.")
@@ -37,8 +39,8 @@ class Layout(Struct, frozen=True, kw_only=True):
         Meta(description="The line or row of a table's header, if it is not found."),
     ] = None
     tag_separator: Annotated[
-        str, Meta(min_length=1, description="What separates the tags in a table's cell.")
-    ] = ","
+        _Given, Meta(description="What separates a cell's tags, if not a bar, semicolon or comma.")
+    ] = None
     delimiter: Annotated[
         Annotated[str, Meta(min_length=1, max_length=1)] | None,
         Meta(description="What separates CSV cells, if not a comma, semicolon, tab or bar."),

@@ -1,24 +1,28 @@
 """Tables of text cells, from CSV or a spreadsheet: the header, and a message for each row."""
 
-import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from ngg_stream.corpus.columns import Columns, split_cell
+from ngg_stream.corpus.columns import Columns
 from ngg_stream.corpus.datafile import DataFile, Place
 from ngg_stream.corpus.layout import Layout
 from ngg_stream.corpus.rows import Row
 from ngg_stream.errors import UsageError
+from ngg_stream.records.tables import (
+    PANDAS_LIST,
+    USUAL_SEPARATORS,
+    cell_items,
+    cell_tags,
+    split_cell,
+)
 
 HEADER_SEARCH = 30
 """How many rows from the top may be the header."""
-_LIST = re.compile(r"""\[\s*(['"].*['"]\s*)?\]""")
 _WHOLE_NUMBER = re.compile(r"\d+\.0")
-_USUAL_SEPARATORS = re.compile("[|;,]")
+_SEPARATOR = re.compile(f"[{USUAL_SEPARATORS}]")
 
 
 class Header(NamedTuple):
@@ -78,11 +82,11 @@ class _LoneLabels:
         self._parts: dict[str, tuple[Place, str]] = {}
 
     def check(self, place: Place, cell: str) -> None:
-        if not cell or cell in self._seen or _LIST.fullmatch(cell):
+        if not cell or cell in self._seen or PANDAS_LIST.fullmatch(cell):
             return
         self._seen.add(cell)
         parts = [cell]
-        if separator := _USUAL_SEPARATORS.search(cell):
+        if separator := _SEPARATOR.search(cell):
             parts = split_cell(cell, separator[0])
             self._parts.update(dict.fromkeys(parts, (place, separator[0])))
         for part in parts:
@@ -103,13 +107,6 @@ def _indices(header: list[str], columns: Columns) -> dict[str, int]:
     return {field: header.index(name) for field, name in found.items()}
 
 
-def _items(cell: str, separator: str | None) -> list[str]:
-    if _LIST.fullmatch(cell):  # As pandas writes a list.
-        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-            return [str(item) for item in ast.literal_eval(cell)]
-    return split_cell(cell, separator)
-
-
 def _message(cells: dict[str, str], layout: Layout) -> bytes:
     message: dict[str, object] = {field: cell for field, cell in cells.items() if cell}
     for field in ("id", "user_id"):
@@ -117,12 +114,12 @@ def _message(cells: dict[str, str], layout: Layout) -> bytes:
         if _WHOLE_NUMBER.fullmatch(cells.get(field, "")):
             message[field] = cells[field].removesuffix(".0")
     if "tags" in message:
-        message["tags"] = _items(cells["tags"], layout.tag_separator)
+        message["tags"] = cell_tags(cells["tags"], layout.tag_separator)
     if "labels" in cells:
         cell = cells["labels"].strip()
         # In a column of lists an empty cell says that no label applies; otherwise, nothing.
         said = cell or layout.label_separator
-        message["labels"] = _items(cell, layout.label_separator) if said else None
+        message["labels"] = cell_items(cell, layout.label_separator) if said else None
     if "withdraw" in message:
         cell = cells["withdraw"]
         message["withdraw"] = {"true": True, "false": False}.get(cell.strip().lower(), cell)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ngg_stream.errors import RecordError, UsageError
 from ngg_stream.records.decode import content_id, post_from_mapping
+from ngg_stream.records.tables import cell_tags, find_columns
 from ngg_stream.records.types import Feedback, Post
 
 Group = TypeVar("Group", bound=msgspec.Struct)
@@ -33,13 +34,26 @@ def as_posts(rows: Any) -> list[Post | str]:
         if table.shape[1] == 1:
             table = np.asarray(table)[:, 0]
         elif hasattr(table, "columns"):
-            if not {"text", "title", "summary"} & set(table.columns):
-                raise UsageError("a table of posts needs a column named `text` or `title`")
-            table = table.astype(object).where(table.notna(), None).to_dict("records")
+            table = _rows_of(table)
     posts = table.tolist() if hasattr(table, "tolist") else list(table)
     if set(map(type, posts)) <= {str, Post}:
         return posts
     return [_as_post(index, row) for index, row in enumerate(posts)]
+
+
+def _rows_of(frame: Any) -> list[dict[str, object]]:
+    """Columns are found, and cells of tags are split, as in a file."""
+    found = find_columns([name for name in frame.columns if isinstance(name, str)], {})
+    if found.keys().isdisjoint(("text", "title")):
+        raise UsageError("a table of posts needs a column named `text` or `title`")
+    frame = frame[list(found.values())].set_axis(list(found), axis=1)
+    rows: list[dict[str, object]] = (
+        frame.astype(object).where(frame.notna(), None).to_dict("records")
+    )
+    for row in rows:
+        if isinstance(tags := row.get("tags"), str):
+            row["tags"] = cell_tags(tags)
+    return rows
 
 
 def _as_post(index: int, row: object) -> Post | str:

@@ -23,8 +23,8 @@ class Letter(NamedTuple):
     reason: str
     detail: str
     topic: str
-    partition: str
-    offset: str
+    partition: int | None
+    offset: int | None
     standing: Standing
     identity: bytes
     """The same for a letter that the learner repeated after a crash."""
@@ -93,7 +93,8 @@ def _letter(message: Message, receipts: set[bytes | None]) -> Letter:
     elif "truncated" in headers:
         standing = "truncated"
     reason, detail = headers.get("reason", ""), headers.get("detail", "")
-    return Letter(reason, detail, topic, partition, offset, standing, identity, message)
+    place = [int(number) if number.isdecimal() else None for number in (partition, offset)]
+    return Letter(reason, detail, topic, place[0], place[1], standing, identity, message)
 
 
 def _present(settings: ServiceSettings, topic: str) -> Iterator[list[Message]]:

@@ -19,7 +19,9 @@ from sklearn.utils import estimator_checks
 from ngg_stream import NGramGraphClassifier, NGramGraphVectorizer
 from ngg_stream.errors import UsageError
 from ngg_stream.model import files
+from ngg_stream.model.inputs import as_posts
 from ngg_stream.model.learner import Learner
+from ngg_stream.records.types import Post
 from ngg_stream.settings.model import Learning
 from tests import synthetic
 
@@ -87,6 +89,11 @@ def test_the_checks_of_scikit_learn_that_need_no_numeric_input(kind, check):
 @pytest.mark.parametrize("name", ["model.estimator", "model.vectorizer", "graphs.ngram_graph"])
 def test_the_docstrings(name):
     assert doctest.testmod(import_module(f"ngg_stream.{name}")).failed == 0
+
+
+def test_a_table_is_read_as_a_file_would_be():
+    table = pd.DataFrame({"Body": ["a"], "author": [7], "Tags": ["x, y|z"], 0: [1], "Topic": ["b"]})
+    assert as_posts(table) == [Post(text="a", tags=("x, y", "z"), user_id="7")]
 
 
 def test_the_manual(pytestconfig):
