@@ -12,6 +12,7 @@ import msgspec
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.model import files
 from ngg_stream.model.state import Erasure, State
+from ngg_stream.records.types import Post
 from ngg_stream.services.catching_up import await_feedback
 from ngg_stream.services.learner import run_learner
 from ngg_stream.services.learning import messages
@@ -72,6 +73,17 @@ def forget(settings: ServiceSettings, erasure: Erasure) -> str:
         ends = {partition: end for partition, (_, end) in reader.bounds().items()}
     bounded = msgspec.structs.replace(erasure, before=ends, topic_id=topic_id(settings, topic))
     return request(settings, Forget(bounded))
+
+
+def named_in_erasures(settings: ServiceSettings) -> Callable[[Post], bool]:
+    """A test of whether `forget` has been asked for a post or its author."""
+    ids: set[str] = set()
+    users: set[str] = set()
+    for message in read_control(settings, 0):
+        if isinstance(change := messages.decode(message.value()), Forget):
+            ids |= change.erasure.ids
+            users |= change.erasure.users
+    return lambda post: post.id in ids or post.user_id in users
 
 
 def previous_version(settings: ServiceSettings) -> int:

@@ -1,15 +1,16 @@
 """The recent posts that the model was least sure of, for a person to label."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from itertools import islice
 
 import msgspec
 from msgspec import Struct
 
 from ngg_stream.errors import RecordError
 from ngg_stream.records.decode import decode_feedback, decode_post
-from ngg_stream.records.types import LabelRecord, Post
+from ngg_stream.records.types import LabelRecord, Post, Source
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.formats import feedback_as_json, posts_as_json
 from ngg_stream.stream.messages import Message
@@ -19,6 +20,7 @@ from ngg_stream.stream.topic_reader import TopicReader
 RECENT_MESSAGES = 5000
 """How far back a topic is read, shared evenly among its partitions."""
 _READING_SECONDS = 3.0
+_POSTS_AT_ONCE = 50
 _decode_record = msgspec.json.Decoder(LabelRecord).decode
 
 
@@ -36,7 +38,9 @@ def confidence(record: LabelRecord) -> float:
     return round(min(decisions, default=0.0), 4)
 
 
-def uncertain_posts(settings: ServiceSettings, below: float, limit: int) -> list[UncertainPost]:
+def uncertain_posts(
+    settings: ServiceSettings, below: float, limit: int, hidden: Callable[[Post], bool]
+) -> list[UncertainPost]:
     """Least confident first, without posts that had recent feedback or that Kafka has dropped.
 
     Raises an UnavailableError if Kafka does not answer.
@@ -51,17 +55,27 @@ def uncertain_posts(settings: ServiceSettings, below: float, limit: int) -> list
         (record, record.source)
         for record in sorted(latest.values(), key=confidence)
         if record.source and record.id not in answered and confidence(record) < below
-    ][:limit]
+    ]
+    shown = (each for each in _with_posts(settings, doubtful) if not hidden(each.post))
+    return list(islice(shown, limit))
 
-    as_json, found = posts_as_json(settings), []
-    messages = read_back(settings, [source for _, source in doubtful])
-    for (record, _), original in zip(doubtful, messages, strict=True):
-        if not isinstance(original, RecordError):
-            with suppress(RecordError):
-                post = decode_post(as_json(original))
-                post.id = record.id
-                found.append(UncertainPost(post, record, confidence(record)))
-    return found
+
+def _with_posts(
+    settings: ServiceSettings, records: list[tuple[LabelRecord, Source]]
+) -> Iterator[UncertainPost]:
+    """Fetches a few posts at a time, as they are asked for, and for a few seconds at most."""
+    as_json, deadline = posts_as_json(settings), time.monotonic() + _READING_SECONDS
+    for start in range(0, len(records), _POSTS_AT_ONCE):
+        some = records[start : start + _POSTS_AT_ONCE]
+        messages = read_back(settings, [source for _, source in some])
+        for (record, _), original in zip(some, messages, strict=True):
+            if not isinstance(original, RecordError):
+                with suppress(RecordError):
+                    post = decode_post(as_json(original))
+                    post.id = record.id
+                    yield UncertainPost(post, record, confidence(record))
+        if time.monotonic() > deadline:
+            return
 
 
 def _ids_with_feedback(settings: ServiceSettings) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from ngg_stream.demo.processes import Child
+from ngg_stream.settings.service import ServiceSettings
 from tests import synthetic
 from tests.stream.outside import eventually
 
@@ -20,6 +21,7 @@ class Api:
     child: Child
     url: str
     repository: Path
+    settings: ServiceSettings
     token = TOKEN
 
     def call(self, path, json=None, *, token=TOKEN, headers=None, **options):
@@ -50,9 +52,9 @@ def api(kafka, redis_url, tmp_path_factory):
     child = Child("all", [sys.executable, "-m", "ngg_stream", "run", "all"], folder / "log", env)
     try:
         child.wait_for("the API is at", 300)
-        api = Api(
-            child, re.search(r"the API is at (http://[\d.:]+)", child.output())[1], repository
-        )
+        url = re.search(r"the API is at (http://[\d.:]+)", child.output())[1]
+        settings = ServiceSettings(kafka_brokers=kafka, redis_url=redis_url, name=own["NAME"])
+        api = Api(child, url, repository, settings)
         early = api.call("/v1/label", {"text": "no model yet"})
         assert (early.status_code, early.headers["Retry-After"]) == (503, "1")
         batch = b"[%s]" % b",".join(synthetic.messages(synthetic.feedback(90)))

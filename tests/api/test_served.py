@@ -1,5 +1,6 @@
 """The API as a process on real Kafka and Redis. Tests that change the model come last."""
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -10,9 +11,12 @@ from zipfile import ZipFile
 import pytest
 import requests
 import schemathesis
+from confluent_kafka import Producer
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 
+from ngg_stream.model.state import Erasure
+from ngg_stream.services import operations
 from ngg_stream.services.api.guard import MAX_BODY_BYTES
 from tests import synthetic
 from tests.stream.outside import eventually
@@ -108,6 +112,24 @@ def test_no_name_leaves_the_repository(api):
     for name in ["../outside", str(outside), "link", ".", "a\0", "a" * 999]:
         refused = api.call("/v1/retrain", {"collection": name})
         assert "has no folder or .zip" in refused.json()["detail"]
+
+
+def test_the_queue_offers_no_erased_post_and_looks_past_them(api):
+    posts = [{"id": f"u7-{at}", "user_id": "u7"} for at in range(120)]
+    posts += [{"id": "erased"}, {"id": "kept", "user_id": "u8"}, {"id": "anonymous"}]
+    with closing(Producer({"bootstrap.servers": api.settings.kafka_brokers})) as producer:
+        for post in posts:
+            producer.produce(api.settings.topics.posts, json.dumps(post | {"text": "жщф"}))
+        assert producer.flush(30) == 0
+
+    def offered():
+        return [each["post"]["id"] for each in api.call("/v1/queue?limit=2").json()]
+
+    eventually(lambda: offered() == ["u7-0", "u7-1"])
+    operations.forget(api.settings, Erasure({}, users=frozenset({"u7"})))
+    operations.forget(api.settings, Erasure({}, ids=frozenset({"erased"})))
+
+    eventually(lambda: offered() == ["kept", "anonymous"])
 
 
 def test_a_collection_replaces_the_model_and_a_rollback_undoes_that(api):

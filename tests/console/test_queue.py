@@ -42,10 +42,11 @@ def test_the_queue_has_unanswered_doubtful_posts_that_kafka_still_holds(kafka, n
         assert producer.flush(30) == 0
     send_feedback(settings, [Feedback("answered", ("a",))])
 
-    queue = uncertain_posts(settings, below=0.9, limit=10)
+    queue = uncertain_posts(settings, 0.9, 10, hidden=lambda post: False)
 
     assert [(each.post.id, each.post.text, each.confidence) for each in queue] == [
         ("lost", "about lost", 0.5),
         ("unsure", "about unsure", 0.7),
     ]
-    assert [each.post.id for each in uncertain_posts(settings, below=0.9, limit=1)] == ["lost"]
+    first = uncertain_posts(settings, 0.9, 1, hidden=lambda post: False)
+    assert [each.post.id for each in first] == ["lost"]

@@ -10,6 +10,7 @@ from ngg_stream.errors import UnavailableError
 from ngg_stream.model.quality import Report
 from ngg_stream.services.api.bodies import json_answer
 from ngg_stream.services.api.schema import Schemas
+from ngg_stream.services.operations import named_in_erasures
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.store.status import read_status
 from ngg_stream.stream.uncertain import UncertainPost, uncertain_posts
@@ -38,7 +39,9 @@ def router(
         if not turn.acquire(timeout=_WAIT_FOR_TURN_SECONDS):
             raise UnavailableError("the queue is being read for another request")
         try:
-            return json_answer(uncertain_posts(settings, below, limit))
+            # The posts topic still holds erased posts, and an answer would teach one again.
+            erased = named_in_erasures(settings)
+            return json_answer(uncertain_posts(settings, below, limit, hidden=erased))
         finally:
             turn.release()
 

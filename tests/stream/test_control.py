@@ -1,0 +1,19 @@
+from itertools import repeat
+
+import pytest
+
+from ngg_stream.errors import UnavailableError
+from ngg_stream.stream import control
+from ngg_stream.stream.topic_reader import TopicReader
+
+
+def test_changes_are_read_in_order_from_an_offset(settings):
+    offsets = [control.send_control(settings, change) for change in (b"a", b"b", b"c")]
+    assert [each.value() for each in control.read_control(settings, offsets[1])] == [b"b", b"c"]
+
+
+def test_a_broker_that_falls_silent_ends_the_reading_with_an_error(settings, monkeypatch):
+    monkeypatch.setattr(TopicReader, "rest", lambda reader, offsets: repeat([], 10**7))
+    monkeypatch.setattr(control, "_SILENCE_SECONDS", 0.01)
+    with pytest.raises(UnavailableError, match=settings.topics.control):
+        list(control.read_control(settings, 0))
