@@ -11,12 +11,14 @@ from ngg_stream import metrics
 from ngg_stream.errors import NggError, UnavailableError, UsageError
 from ngg_stream.logs import Throttle, masked
 from ngg_stream.settings.service import ServiceSettings
+from ngg_stream.stream.deadline import within
 
 log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
 
 REQUEST_SECONDS = 5.0
+_CLOSING_SECONDS = 10.0
 
 RESERVED_OPTIONS = frozenset(
     {
@@ -145,7 +147,7 @@ def new_consumer(
     """Make a consumer. It joins `group` only if it subscribes, and commits only when told to."""
     membership = _ON_BUILTIN_BROKER if settings.builtin_broker else _GROUP_MEMBER
     config = {**_EVERY_CONSUMER, **membership, "group.id": group, **(own or {})}
-    return new_client(Consumer, settings, config)
+    return new_client(_PromptlyClosingConsumer, settings, config)
 
 
 def as_error(error: KafkaError, doing: str) -> NggError:
@@ -165,6 +167,17 @@ def attempting(doing: str) -> Iterator[None]:
         yield
     except KafkaException as error:
         raise as_error(error.args[0], doing) from None
+
+
+class _PromptlyClosingConsumer(Consumer):
+    """librdkafka deadlocks if "offset out of range" arrives while it closes a consumer."""
+
+    def close(self) -> None:
+        """Never fails: there is nothing left to commit."""
+        try:
+            within(_CLOSING_SECONDS, lambda _: Consumer.close(self))
+        except KafkaException as error:
+            report(error.args[0])
 
 
 class _AtDebugLevel(logging.LoggerAdapter[logging.Logger]):

@@ -3,10 +3,9 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from uuid import uuid4
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from ngg_stream import metrics
 from ngg_stream.errors import UnavailableError
@@ -147,8 +146,7 @@ class Relay:
     def _leave(self) -> None:
         consumer, self._consumer = self._consumer, None
         if consumer is not None:
-            with suppress(KafkaException):
-                consumer.close()
+            consumer.close()
         self._committed.clear()
         self._uncommitted_batches = self._failures = 0
 

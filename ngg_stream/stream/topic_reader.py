@@ -52,10 +52,11 @@ class TopicReader:
         return batch
 
     def rest(self, offsets: Mapping[int, int]) -> Iterator[list[Message]]:
-        """Batches from these offsets, as in `seek`, up to what is now the end of the topic."""
+        """Batches from these offsets, or the first that Kafka has, up to what is now the end."""
         bounds = self.bounds()
         highs = {partition: high for partition, (_, high) in bounds.items()}
-        self.seek(offsets)
+        # To ask for a deleted offset, and then close at once, can hang the client.
+        self.seek({p: max(low, offsets.get(p, low)) for p, (low, _) in bounds.items()})
         while not self.has_reached(bounds):
             yield [m for m in self.read(2000, 0.02) if m.offset() < highs.get(m.partition(), 0)]
 

@@ -1,6 +1,5 @@
 """A producer that loses nothing silently, with or without transactions."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from ngg_stream.errors import UnavailableError, UsageError
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.clients import REQUEST_SECONDS, as_error, new_client
+from ngg_stream.stream.deadline import within
 from ngg_stream.stream.messages import Headers
 from ngg_stream.stream.topics import MAX_MESSAGE_BYTES
 
@@ -110,7 +110,7 @@ class Writer:
                 producer.purge(blocking=False)
                 producer.poll(0)
                 if self._transactional_id:  # a courtesy to readers, who would wait out the timeout
-                    _within(1.0, producer.abort_transaction)
+                    within(1.0, producer.abort_transaction)
 
     def _config(self) -> dict[str, Any]:
         config = {
@@ -162,38 +162,16 @@ def _note_failure(
 
 
 def _repeating(call: Callable[[float], None]) -> None:
-    """Repeat a transactional call after retriable errors, while its transaction can still live."""
+    """Repeat a transactional call after retriable errors, while its transaction can still live.
+
+    Once a broker has been away, librdkafka may wait for ever for a group coordinator that it has
+    dropped (its issues 5456 and 5511). The abandoned call is fenced by the next producer.
+    """
     deadline = time.monotonic() + TRANSACTION_SECONDS
     while True:
         try:
-            return _within(REQUEST_SECONDS, call)
+            return within(REQUEST_SECONDS, call)
         except KafkaException as error:
             if not error.args[0].retriable() or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-def _within(seconds: float, call: Callable[[float], None]) -> None:
-    """Make a call that takes a timeout, and walk away from it if it does not keep to that.
-
-    Once a broker has been away, librdkafka may wait for ever for a group coordinator that it has
-    dropped (its issues 5456 and 5511). The abandoned call is fenced by the next producer.
-
-    The thread also has no exception in hand. If the client raises while one is, it leaks that,
-    and with its traceback the producer.
-    """
-    failures: list[Exception] = []  # not a Future, whose reference cycle would keep the producer
-
-    def run() -> None:
-        try:
-            call(seconds)
-        except Exception as error:
-            failures.append(error.with_traceback(None))
-
-    thread = threading.Thread(target=run, name="transaction", daemon=True)
-    thread.start()
-    thread.join(seconds + 1)
-    if thread.is_alive():
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not answer"))
-    if failures:
-        raise failures.pop()
