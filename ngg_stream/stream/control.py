@@ -1,17 +1,13 @@
 """Operators' changes reach the learner, in order, on the control topic."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from ngg_stream.errors import UnavailableError
 from ngg_stream.settings.service import ServiceSettings
 from ngg_stream.stream.messages import Message
 from ngg_stream.stream.topic_reader import TopicReader
 from ngg_stream.stream.topics import ensure_topics
 from ngg_stream.stream.writer import Writer
-
-_SILENCE_SECONDS = 15.0
 
 
 def send_control(settings: ServiceSettings, payload: bytes) -> int:
@@ -24,12 +20,6 @@ def send_control(settings: ServiceSettings, payload: bytes) -> int:
 
 def read_control(settings: ServiceSettings, start: int) -> Iterator[Message]:
     """What is on the control topic now, from the offset `start`."""
-    topic = settings.topics.control
-    with closing(TopicReader(settings, topic, settings.learner_group)) as reader:
-        heard_at = time.monotonic()
+    with closing(TopicReader(settings, settings.topics.control, settings.learner_group)) as reader:
         for batch in reader.rest({0: start}):
             yield from (message for message in batch if message.partition() == 0)
-            if batch:
-                heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > _SILENCE_SECONDS:
-                raise UnavailableError(f"cannot read {topic}: no answer in {_SILENCE_SECONDS:g} s")

@@ -15,6 +15,7 @@ from ngg_stream.stream.messages import Message, check_continuity, ends, fetch, i
 
 _LOOK_FOR_PARTITIONS_SECONDS = 5.0
 _NEW_LEADER_SECONDS = 3.0
+_SILENCE_SECONDS = 15.0
 
 
 class TopicReader:
@@ -57,8 +58,16 @@ class TopicReader:
         highs = {partition: high for partition, (_, high) in bounds.items()}
         # To ask for a deleted offset, and then close at once, can hang the client.
         self.seek({p: max(low, offsets.get(p, low)) for p, (low, _) in bounds.items()})
+        heard_at = time.monotonic()
         while not self.has_reached(bounds):
-            yield [m for m in self.read(2000, 0.02) if m.offset() < highs.get(m.partition(), 0)]
+            if time.monotonic() - heard_at > _SILENCE_SECONDS:
+                raise UnavailableError(
+                    f"cannot read {self._topic}: no answer in {_SILENCE_SECONDS:g} s"
+                )
+            batch = [m for m in self.read(2000, 0.02) if m.offset() < highs.get(m.partition(), 0)]
+            yield batch
+            if batch:
+                heard_at = time.monotonic()
 
     def bounds(self) -> dict[int, tuple[int, int]]:
         """For each partition, the first offset that Kafka has, and the one after the last."""

@@ -11,7 +11,6 @@ from zipfile import ZipFile
 import pytest
 import requests
 import schemathesis
-from confluent_kafka import Producer
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 
@@ -19,7 +18,7 @@ from ngg_stream.model.state import Erasure
 from ngg_stream.services import operations
 from ngg_stream.services.api.guard import MAX_BODY_BYTES
 from tests import synthetic
-from tests.stream.outside import eventually
+from tests.stream.outside import Outside, eventually
 
 XML = {"Content-Type": "application/xml"}
 UNSEEN = synthetic.feedback(6, seed="unseen")
@@ -117,10 +116,8 @@ def test_no_name_leaves_the_repository(api):
 def test_the_queue_offers_no_erased_post_and_looks_past_them(api):
     posts = [{"id": f"u7-{at}", "user_id": "u7"} for at in range(120)]
     posts += [{"id": "erased"}, {"id": "kept", "user_id": "u8"}, {"id": "anonymous"}]
-    with closing(Producer({"bootstrap.servers": api.settings.kafka_brokers})) as producer:
-        for post in posts:
-            producer.produce(api.settings.topics.posts, json.dumps(post | {"text": "жщф"}))
-        assert producer.flush(30) == 0
+    values = [json.dumps(post | {"text": "жщф"}) for post in posts]
+    Outside(api.settings.kafka_brokers).send(api.settings.topics.posts, values)
 
     def offered():
         return [each["post"]["id"] for each in api.call("/v1/queue?limit=2").json()]

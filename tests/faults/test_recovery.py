@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 import redis
-from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka import OFFSET_END
 from msgspec.structs import replace
 
 from ngg_stream import metrics
@@ -38,10 +38,7 @@ class Stricken(Operated):
         self.client.delete(*self.client.keys(self.keys.key("*")))
 
     def expire(self, topic):
-        [outcome] = self.outside.admin.delete_records(
-            [TopicPartition(topic, 0, OFFSET_END)]
-        ).values()
-        outcome.result()
+        self.outside.delete_before(topic, OFFSET_END)
 
     @contextmanager
     def learner(self):

@@ -41,6 +41,10 @@ class Outside:
         if transaction:
             getattr(producer, f"{transaction}_transaction")(60)
 
+    def delete_before(self, topic, offset, partition=0):
+        [outcome] = self.admin.delete_records([TopicPartition(topic, partition, offset)]).values()
+        outcome.result()
+
     def read(self, topic):
         """Every committed message that the topic has now."""
         own = {"group.id": "outside", "enable.auto.commit": False, "enable.partition.eof": True}

@@ -1,10 +1,7 @@
-from itertools import repeat
-
 import pytest
-from confluent_kafka import TopicPartition
 
 from ngg_stream.errors import UnavailableError
-from ngg_stream.stream import control
+from ngg_stream.stream import control, topic_reader
 from ngg_stream.stream.topic_reader import TopicReader
 
 
@@ -16,10 +13,7 @@ def test_changes_are_read_in_order_from_an_offset(settings):
 def test_a_deleted_offset_is_never_asked_for(settings, outside, monkeypatch):
     for change in (b"a", b"b", b"c"):
         control.send_control(settings, change)
-    for outcome in outside.admin.delete_records(
-        [TopicPartition(settings.topics.control, 0, 2)]
-    ).values():
-        outcome.result()
+    outside.delete_before(settings.topics.control, 2)
     asked, seek = [], TopicReader.seek
 
     def noting(reader, offsets):
@@ -32,7 +26,8 @@ def test_a_deleted_offset_is_never_asked_for(settings, outside, monkeypatch):
 
 
 def test_a_broker_that_falls_silent_ends_the_reading_with_an_error(settings, monkeypatch):
-    monkeypatch.setattr(TopicReader, "rest", lambda reader, offsets: repeat([], 10**7))
-    monkeypatch.setattr(control, "_SILENCE_SECONDS", 0.01)
+    control.send_control(settings, b"a")
+    monkeypatch.setattr(topic_reader, "fetch", lambda consumer, count, timeout: [])
+    monkeypatch.setattr(topic_reader, "_SILENCE_SECONDS", 0.01)
     with pytest.raises(UnavailableError, match=settings.topics.control):
         list(control.read_control(settings, 0))

@@ -1,5 +1,4 @@
 import pytest
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from ngg_stream.errors import RecordError
@@ -81,8 +80,7 @@ def test_posts_are_read_back_from_the_posts_topic_only(settings, outside, reader
     posts = settings.topics.posts
     outside.send(posts, [b"%d" % i for i in range(5000)], partition=1, transaction="commit")
     outside.send(settings.topics.labels, [b"private"], partition=0)
-    for deletion in outside.admin.delete_records([TopicPartition(posts, 1, 3)]).values():
-        deletion.result()
+    outside.delete_before(posts, 3, partition=1)
     sources = [Source(posts, 1, offset) for offset in (4999, 7, 8, 7, 2, 5000, 9000)]
     sources += [Source(posts, 9, 0), Source(settings.topics.labels, 0, 0)]
     answers = reader.read_back(sources)

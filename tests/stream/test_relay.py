@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack, closing, suppress
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer
 from msgspec.structs import replace
 
 from ngg_stream import metrics
@@ -176,8 +176,7 @@ def test_posts_deleted_unread_are_counted(settings, outside, start_relay, caplog
     outside.send(topic, numbers(5), partition=0, transaction="commit")
     assert_answered_once(outside, settings, numbers(5), start_relay(settings))
     outside.send(topic, numbers(10, start=5), partition=0)  # offsets 6 to 15, after a marker
-    for deletion in outside.admin.delete_records([TopicPartition(topic, 0, 12)]).values():
-        deletion.result()
+    outside.delete_before(topic, 12)
     assert_answered_once(outside, settings, numbers(5) + numbers(4, 11), start_relay(settings))
     assert metrics.REGISTRY.get_sample_value("ngg_offsets_lost_total", {"topic": topic}) == 7
     assert "data lost: offsets 5 to 11" in caplog.text
